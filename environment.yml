@@ -1,0 +1,38 @@
+# Everything that builds, tests and lints Forebay. `make` installs it into a private prefix.
+name: forebay
+channels:
+  - conda-forge
+dependencies:
+  # Toolchain
+  - gxx=14.4
+  - cmake=4
+  - ninja=1.13
+  - ccache=4
+  - mold=2.40
+  - clang-tools=22.1
+  # Libraries
+  - libarrow=25.0
+  - libarrow-compute=25.0
+  - libparquet=25.0
+  - libpq=18
+  - libsqlite=3
+  - libcurl=8
+  - openssl=3
+  - cpp-httplib=0.43
+  - nlohmann_json=3.12
+  - cli11=2.7
+  - spdlog=1.17
+  - indicators=2.3
+  - libedit=3.1
+  - xxhash=0.8
+  # Tests, benchmarks and the demo
+  - gtest=1.17
+  - rapidcheck=2023.4.13
+  - postgresql=18
+  - python=3.14
+  - psycopg=3
+  - pytest
+  - pytest-xdist
+  - psutil
+  - ruff
+  - mypy

@@ -1,0 +1,2 @@
+forebay_module(base
+  LIBRARIES Arrow::arrow_shared CURL::libcurl OpenSSL::Crypto Threads::Threads nlohmann_json::nlohmann_json spdlog::spdlog)

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+namespace forebay {
+
+// Twice `bytes` lower-case hex digits from the system's secure generator.
+std::string RandomHex(size_t bytes);
+
+// The time taken tells nothing about where the two differ.
+bool SecretsMatch(std::string_view given, std::string_view expected);
+
+}  // namespace forebay
