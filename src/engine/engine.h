@@ -2,7 +2,7 @@
 
 namespace forebay::engine {
 
-// The body of `forebay engine`, which only a Supervisor starts. Returns the exit code.
+// The body of `forebay engine`, which only a Supervisor starts. It ends the process itself.
 int RunEngine();
 
 }  // namespace forebay::engine
