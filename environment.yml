@@ -10,6 +10,7 @@ dependencies:
   - ccache=4
   - mold=2.40
   - clang-tools=22.1
+  - clang-22=22.1  # The built-in headers that clang-tidy needs.
   # Libraries
   - libarrow=25.0
   - libarrow-compute=25.0
@@ -30,6 +31,7 @@ dependencies:
   - rapidcheck=2023.4.13
   - postgresql=18
   - python=3.14
+  - pip
   - psycopg=3
   - pytest
   - pytest-xdist

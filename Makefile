@@ -1,0 +1,59 @@
+# Every target first installs what it needs into .deps/. Nothing is installed elsewhere, and root is not needed.
+
+ENV := $(CURDIR)/.deps/env
+BIN := $(ENV)/bin
+PACKAGES := $(shell sed -n '/^dependencies:/,$$s/^ *- *\([^ ]*\).*/\1/p' environment.yml)
+OLDER_POSTGRES := $(addprefix postgres,14 15 16 17)
+
+CXX_FILES = $(shell find $(wildcard src tests bench) -name '*.cc' -o -name '*.h')
+TYPED_PYTHON = $(wildcard harness bench demo scripts)
+# clang-tidy reads GCC's command lines, but not the search paths that are built into that GCC.
+TIDY_FLAGS = --target=$(shell $(BIN)/g++ -dumpmachine) --gcc-toolchain=$(ENV) \
+             --sysroot=$(shell $(BIN)/g++ -print-sysroot) -idirafter$(ENV)/include -Wno-unknown-warning-option
+
+.PHONY: build test demo bench lint format clean configure tools chdb $(OLDER_POSTGRES)
+.NOTPARALLEL:
+
+build: configure chdb
+	$(BIN)/cmake --build --preset default
+
+# ARGS goes to pytest, as in: make test ARGS='-k toast'
+test: build $(OLDER_POSTGRES)
+	@$(BIN)/python -m pip install --quiet --disable-pip-version-check --root-user-action=ignore --group test
+	$(BIN)/ctest --test-dir build --output-on-failure --no-tests=error --parallel 2
+	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal $(ARGS)
+
+demo: build
+	$(BIN)/python -m demo
+
+bench: build
+	$(BIN)/python -m bench $(ARGS)
+
+lint: configure
+	$(BIN)/ruff format --check
+	$(BIN)/ruff check
+	$(BIN)/mypy $(TYPED_PYTHON)
+	@$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
+	@$(BIN)/python $(BIN)/run-clang-tidy -quiet -hide-progress -clang-tidy-binary $(BIN)/clang-tidy -p build \
+	    $(addprefix -extra-arg=,$(TIDY_FLAGS))
+
+format: tools
+	$(BIN)/ruff check --select I --fix --quiet
+	$(BIN)/ruff format
+	@$(BIN)/clang-format -i $(CXX_FILES)
+
+# Keeps .deps/, which is slow to fetch again.
+clean:
+	rm -rf build .mypy_cache .pytest_cache .ruff_cache
+
+configure: tools
+	$(BIN)/cmake --preset default --log-level=WARNING
+
+tools:
+	@scripts/install-packages.sh env $(foreach package,$(PACKAGES),'$(package)')
+
+chdb:
+	@scripts/install-chdb.sh
+
+$(OLDER_POSTGRES): postgres%:
+	@scripts/install-packages.sh $@ postgresql=$*
