@@ -1,0 +1,1 @@
+"""Forebay beside ClickHouse's MaterializedPostgreSQL, and beside the bare drain of the source."""

@@ -1,0 +1,108 @@
+"""What the benchmark asks of a program that mirrors PostgreSQL, and Forebay in that role."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+
+from bench import checksum
+from bench.checksum import Checksum
+from bench.measurement import family_cpu
+from harness import Database, Forebay, HttpError, wait_until
+
+MIRROR = "mirror"
+FOREBAY = "Forebay"
+_POLL_SECONDS = 0.04
+_PATIENCE_SECONDS = 3600
+_NOT_THERE_YET = ("UNKNOWN_TABLE", "UNKNOWN_DATABASE")
+
+
+class QueryError(Exception):
+    pass
+
+
+class Contender(ABC):
+    """Shows the source's tables in the ClickHouse database MIRROR, and carries on where it was when started again."""
+
+    def __init__(self, name: str, source: Database) -> None:
+        self.name = name
+        self.source = source
+
+    @abstractmethod
+    def start(self) -> None:
+        """Returns once it takes queries."""
+
+    @abstractmethod
+    def stop(self) -> None: ...
+
+    @abstractmethod
+    def close(self) -> None:
+        """Stops it, and deletes its files."""
+
+    @abstractmethod
+    def mirror(self, tables: Sequence[str]) -> None:
+        """Starts the first copy, and does not wait for it."""
+
+    @abstractmethod
+    def query(self, sql: str) -> str:
+        """Returns TSV, or raises QueryError."""
+
+    @abstractmethod
+    def pid(self) -> int | None: ...
+
+    def cpu(self) -> float:
+        """CPU seconds since it was last started."""
+        return 0 if (pid := self.pid()) is None else family_cpu(pid)
+
+    def await_rows(self, conditions: Mapping[str, str]) -> None:
+        """Polls until each table has a row that meets its condition."""
+        waiting = dict(conditions)
+
+        def all_visible() -> bool:
+            for table, condition in list(waiting.items()):
+                if not self._has_row(table, condition):
+                    return False
+                del waiting[table]
+            return True
+
+        wait_until(all_visible, f"rows to show in {self.name}", _PATIENCE_SECONDS, _POLL_SECONDS)
+
+    def verify(self, expected: Iterable[Checksum]) -> None:
+        checksum.verify(expected, self.name, self.query, MIRROR)
+
+    def _has_row(self, table: str, condition: str) -> bool:
+        try:
+            return bool(self.query(f"SELECT 1 FROM {MIRROR}.{table} WHERE {condition}"))
+        except QueryError as error:
+            if any(sign in str(error) for sign in _NOT_THERE_YET):
+                return False
+            raise
+
+
+class ForebayContender(Contender):
+    """With default settings."""
+
+    def __init__(self, source: Database) -> None:
+        super().__init__(FOREBAY, source)
+        self._server = Forebay()
+
+    def start(self) -> None:
+        self._server.start()
+
+    def stop(self) -> None:
+        self._server.stop()
+
+    def close(self) -> None:
+        self._server.close()
+
+    def mirror(self, tables: Sequence[str]) -> None:
+        self._server.run(
+            "mirror", "add", MIRROR, self.source.url(), "--tables", ",".join(f"public.{t}" for t in tables)
+        )
+
+    def query(self, sql: str) -> str:
+        try:
+            return self._server.sql(sql)
+        except HttpError as error:
+            raise QueryError(error.body) from error
+
+    def pid(self) -> int | None:
+        return self._server.pid if self._server.running else None

@@ -1,0 +1,38 @@
+"""Wall-clock and CPU time."""
+
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+import psutil
+
+from harness import Postgres
+
+
+@dataclass(frozen=True)
+class Measurement:
+    seconds: float  # The whole time taken; for lag, its 90th percentile.
+    cpu: float  # The contender's CPU seconds, which include answering the polls.
+    source_cpu: float
+    peak_rss: int = 0
+
+
+def family_cpu(pid: int) -> float:
+    """The CPU seconds of a process and all its descendants, living or not."""
+    root = psutil.Process(pid)
+    seconds = 0.0
+    for process in (root, *root.children(recursive=True)):
+        with suppress(psutil.NoSuchProcess):
+            seconds += sum(process.cpu_times()[:4])
+    return seconds
+
+
+def measure(postgres: Postgres, cpu: Callable[[], float], work: Callable[[], object]) -> Measurement:
+    """Runs `work` once earlier writes have reached the disk. `cpu` reads the contender's CPU clock."""
+    postgres.database().execute("CHECKPOINT")
+    os.sync()
+    own_cpu, source_cpu, start = cpu(), family_cpu(postgres.pid), time.monotonic()
+    work()
+    return Measurement(time.monotonic() - start, cpu() - own_cpu, family_cpu(postgres.pid) - source_cpu)

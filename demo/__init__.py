@@ -1,0 +1,1 @@
+"""A small shop in a throwaway PostgreSQL, mirrored live."""
