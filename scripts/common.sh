@@ -1,6 +1,7 @@
 # Sourced by the installers, which run from the project's root.
 
-deps="$PWD/.deps"
+# Resolved, so that checkouts which share it through a link agree on where its prefixes are.
+deps=$(realpath -m .deps)
 
 fail() {
   echo "$*" >&2
