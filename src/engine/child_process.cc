@@ -4,6 +4,7 @@
 #include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <array>
 #include <cerrno>
@@ -24,7 +25,7 @@ constexpr size_t kMaxLastWords = 1000;
 // A copy above the numbers that the child uses, so that moving one descriptor into place cannot overwrite another.
 Descriptor MovableCopy(int fd) {
   Descriptor copy(fcntl(fd, F_DUPFD_CLOEXEC, kLifelineFd + 1));
-  if (!copy) FailWithErrno("Cannot start the engine");
+  if (copy.get() < 0) FailWithErrno("Cannot start the engine");
   return copy;
 }
 

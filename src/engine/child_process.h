@@ -5,7 +5,7 @@
 #include <chrono>
 #include <string>
 
-#include "engine/descriptor.h"
+#include "base/files.h"
 #include "engine/lifeline.h"
 
 namespace forebay::engine {

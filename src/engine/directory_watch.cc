@@ -15,7 +15,8 @@ DirectoryWatch::DirectoryWatch(const std::filesystem::path& directory) {
   for (const auto& path : {directory, directory / "metadata", directory / "store"}) {
     if (mkdir(path.c_str(), S_IRWXU) != 0 && errno != EEXIST) FailWithErrno("Cannot create " + path.string());
     Descriptor folder(open(path.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
-    if (!folder) FailWithErrno(std::format("Move {} away: the engine cannot use it as a folder", path.string()));
+    if (folder.get() < 0)
+      FailWithErrno(std::format("Move {} away: the engine cannot use it as a folder", path.string()));
     folders_.emplace_back(path, std::move(folder));
   }
 }

@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "engine/descriptor.h"
+#include "base/files.h"
 
 namespace forebay::engine {
 

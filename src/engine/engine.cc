@@ -13,9 +13,9 @@
 #include <thread>
 
 #include "base/error.h"
+#include "base/files.h"
 #include "engine/chdb.h"
 #include "engine/database.h"
-#include "engine/descriptor.h"
 #include "engine/http_server.h"
 #include "engine/lifeline.h"
 #include "engine/sandbox.h"
@@ -25,8 +25,7 @@ namespace {
 
 // The engine of a server that was just killed may need a moment to go.
 Descriptor LockDirectory(const std::filesystem::path& directory) {
-  Descriptor lock(open(directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (!lock) FailWithErrno("Cannot open " + directory.string());
+  Descriptor lock = OpenFile(directory, O_RDONLY | O_DIRECTORY);
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(5);
   while (flock(lock.get(), LOCK_EX | LOCK_NB) != 0) {
     if (std::chrono::steady_clock::now() > deadline) {
@@ -60,7 +59,7 @@ Descriptor LockDirectory(const std::filesystem::path& directory) {
   static std::atomic<Database*> running = nullptr;
   std::thread([] { FollowLifeline(running); }).detach();
 
-  LockDirectory(assignment.directory).Release();
+  static const Descriptor kLock = LockDirectory(assignment.directory);
   // Never destroyed: other threads use it until the process exits.
   running = std::make_unique<Database>(assignment.directory).release();
   SendSignal(kLifelineFd, kReady);

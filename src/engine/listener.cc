@@ -24,7 +24,7 @@ Descriptor Bind(const Address& address) {
   for (const addrinfo* at = found; at != nullptr; at = at->ai_next) {
     Descriptor socket(::socket(at->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
     const int on = 1;
-    if (socket && setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) == 0 &&
+    if (socket.get() >= 0 && setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) == 0 &&
         bind(socket.get(), at->ai_addr, at->ai_addrlen) == 0 && listen(socket.get(), SOMAXCONN) == 0) {
       return socket;
     }
@@ -49,7 +49,7 @@ Listener::Listener(Address address) : address_(std::move(address)), socket_(Bind
 
 void Listener::TurnAway() const {
   const Descriptor client(accept4(fd(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
-  if (!client) return;
+  if (client.get() < 0) return;
   // Closing a socket with unread bytes resets it, and the client may then never see the reply.
   pollfd request{.fd = client.get(), .events = POLLIN};
   poll(&request, 1, 50);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/address.h"
-#include "engine/descriptor.h"
+#include "base/files.h"
 
 namespace forebay::engine {
 

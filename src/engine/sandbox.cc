@@ -5,6 +5,7 @@
 #include <linux/landlock.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -12,7 +13,7 @@
 #include <vector>
 
 #include "base/error.h"
-#include "engine/descriptor.h"
+#include "base/files.h"
 
 namespace forebay::engine {
 namespace {
@@ -61,15 +62,15 @@ bool Contains(const fs::path& outer, const fs::path& inner) {
 }
 
 void Allow(const Descriptor& ruleset, const fs::path& path, uint64_t rights) {
-  Descriptor target(open(path.c_str(), O_PATH | O_CLOEXEC));
-  if (!target) return;
+  const int target = open(path.c_str(), O_PATH | O_CLOEXEC);
+  if (target < 0) return;
+  // A rule holds for an inode, and /proc makes new ones for entries that nobody keeps open.
+  const Descriptor closer(Contains("/proc", path) ? -1 : target);
   const landlock_path_beneath_attr rule{
-      .allowed_access = fs::is_directory(path) ? rights : LANDLOCK_ACCESS_FS_READ_FILE, .parent_fd = target.get()};
+      .allowed_access = fs::is_directory(path) ? rights : LANDLOCK_ACCESS_FS_READ_FILE, .parent_fd = target};
   if (syscall(SYS_landlock_add_rule, ruleset.get(), LANDLOCK_RULE_PATH_BENEATH, &rule, 0) != 0) {
     FailWithErrno("Cannot let the engine use " + path.string());
   }
-  // A rule holds for an inode, and /proc makes new ones for entries that nobody keeps open.
-  if (Contains("/proc", path)) target.Release();
 }
 
 // Landlock has no rule that denies, so a folder above `hidden` is allowed entry by entry.
@@ -93,7 +94,7 @@ bool Confine(const fs::path& own, const fs::path& hidden) {
   const RulesetAttributes handled{.files = kFirstVersionRights | kRefer | (version >= 3 ? kTruncate : 0),
                                   .scoped = version >= 6 ? kScopeSocketsAndSignals : 0};
   const Descriptor ruleset(static_cast<int>(syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0)));
-  if (!ruleset) FailWithErrno("Cannot confine the engine");
+  if (ruleset.get() < 0) FailWithErrno("Cannot confine the engine");
 
   Allow(ruleset, own, handled.files & ~kNever);
   std::vector<fs::path> readable = LoadedLibraries();

@@ -39,7 +39,7 @@ class Supervisor::Impl {
                     .admin_password = std::move(options.admin_password)},
         listener_(std::move(options.listen)),
         stop_(eventfd(0, EFD_CLOEXEC)) {
-    if (!stop_) FailWithErrno("Cannot start the engine");
+    if (stop_.get() < 0) FailWithErrno("Cannot start the engine");
     std::error_code reported_by_the_first_run;
     std::filesystem::create_directories(assignment_.directory.parent_path(), reported_by_the_first_run);
     thread_ = std::jthread([this] { Supervise(); });
