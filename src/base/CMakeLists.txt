@@ -1,2 +1,3 @@
 forebay_module(base
-  LIBRARIES Arrow::arrow_shared CURL::libcurl OpenSSL::Crypto Threads::Threads nlohmann_json::nlohmann_json spdlog::spdlog)
+  LIBRARIES Arrow::arrow_shared CURL::libcurl OpenSSL::Crypto Threads::Threads nlohmann_json::nlohmann_json
+            spdlog::spdlog ${LIBXXHASH})

@@ -6,6 +6,11 @@
 
 namespace forebay {
 
+Error AsError(const std::exception& exception) {
+  const auto* error = dynamic_cast<const Error*>(&exception);
+  return error != nullptr ? *error : Error(ErrorKind::kUnavailable, exception.what());
+}
+
 void FailWithErrno(const std::string& action) {
   const int code = errno;
   Fail(ErrorKind::kUnavailable, "{}: {}", action, std::generic_category().message(code));

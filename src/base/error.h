@@ -30,6 +30,9 @@ class Error : public std::runtime_error {
   ErrorKind kind_;
 };
 
+// What a library threw becomes kUnavailable.
+Error AsError(const std::exception& exception);
+
 template <typename... Args>
 [[noreturn]] void Fail(ErrorKind kind, std::format_string<Args...> format, Args&&... args) {
   throw Error(kind, std::format(format, std::forward<Args>(args)...));

@@ -1,0 +1,132 @@
+#include "base/http_client.h"
+
+#include <curl/curl.h>
+
+#include <array>
+#include <exception>
+
+#include "base/error.h"
+#include "base/waiting.h"
+
+namespace forebay {
+namespace {
+
+using CurlText = std::unique_ptr<char, decltype(&curl_free)>;
+
+struct Transfer {
+  CURL* handle;
+  const HttpRequest& request;
+  const std::stop_token& stop;
+  HttpResponse response;
+  std::exception_ptr sink_failure;
+};
+
+size_t Receive(char* data, size_t /*one*/, size_t size, void* context) {
+  auto& transfer = *static_cast<Transfer*>(context);
+  try {
+    curl_easy_getinfo(transfer.handle, CURLINFO_RESPONSE_CODE, &transfer.response.status);
+    if (transfer.request.sink && transfer.response.ok()) {
+      transfer.request.sink({data, size});
+    } else {
+      transfer.response.body.append(data, size);
+    }
+    return size;
+  } catch (...) {
+    transfer.sink_failure = std::current_exception();
+    return CURL_WRITEFUNC_ERROR;
+  }
+}
+
+int ShouldAbort(void* context, curl_off_t /*unused*/, curl_off_t /*unused*/, curl_off_t /*unused*/,
+                curl_off_t /*unused*/) {
+  return static_cast<Transfer*>(context)->stop.stop_requested() ? 1 : 0;
+}
+
+std::string UrlPart(CURLU* url, CURLUPart part, unsigned flags) {
+  char* text = nullptr;
+  curl_url_get(url, part, &text, flags);
+  const CurlText owned(text, curl_free);
+  return text == nullptr ? "" : text;
+}
+
+}  // namespace
+
+HttpEndpoint HttpEndpoint::Parse(const std::string& url) {
+  const std::unique_ptr<CURLU, decltype(&curl_url_cleanup)> parts(curl_url(), curl_url_cleanup);
+  if (curl_url_set(parts.get(), CURLUPART_URL, url.c_str(), CURLU_GUESS_SCHEME) != CURLUE_OK ||
+      !UrlPart(parts.get(), CURLUPART_SCHEME, 0).starts_with("http") ||
+      !UrlPart(parts.get(), CURLUPART_QUERY, 0).empty()) {
+    Fail(ErrorKind::kInvalid, "The URL is not valid. Write it as http[s]://user:password@host:port.");
+  }
+  HttpEndpoint endpoint{.user = UrlPart(parts.get(), CURLUPART_USER, CURLU_URLDECODE),
+                        .password = UrlPart(parts.get(), CURLUPART_PASSWORD, CURLU_URLDECODE)};
+  for (const CURLUPart part : {CURLUPART_USER, CURLUPART_PASSWORD, CURLUPART_FRAGMENT}) {
+    curl_url_set(parts.get(), part, nullptr, 0);
+  }
+  endpoint.url = UrlPart(parts.get(), CURLUPART_URL, 0);
+  if (endpoint.url.ends_with('/')) endpoint.url.pop_back();
+  return endpoint;
+}
+
+std::string UrlEncode(std::string_view text) {
+  if (text.empty()) return "";
+  return CurlText(curl_easy_escape(nullptr, text.data(), static_cast<int>(text.size())), curl_free).get();
+}
+
+HttpClient::HttpClient(HttpEndpoint endpoint)
+    : endpoint_(std::move(endpoint)), handle_(curl_easy_init(), curl_easy_cleanup) {
+  Ensure(handle_ != nullptr);
+}
+
+HttpResponse HttpClient::Send(const HttpRequest& request, const std::stop_token& stop) {
+  std::string url = endpoint_.url + request.path;
+  char separator = '?';
+  for (const auto& [name, value] : request.parameters) {
+    url += std::format("{}{}={}", std::exchange(separator, '&'), UrlEncode(name), UrlEncode(value));
+  }
+  const std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers(
+      curl_slist_append(curl_slist_append(nullptr, "Expect:"), ("Content-Type: " + request.content_type).c_str()),
+      curl_slist_free_all);
+  CURL* const curl = handle_.get();
+  Transfer transfer{.handle = curl, .request = request, .stop = stop};
+  std::array<char, CURL_ERROR_SIZE> detail{};
+
+  curl_easy_reset(curl);
+  curl_easy_setopt(curl, CURLOPT_URL, url.c_str());
+  curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request.method.c_str());
+  curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers.get());
+  if (request.method == "POST") {
+    curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request.body.size()));
+    curl_easy_setopt(curl, CURLOPT_POSTFIELDS, request.body.empty() ? "" : &request.body.front());
+  }
+  if (!endpoint_.user.empty()) {
+    curl_easy_setopt(curl, CURLOPT_USERNAME, endpoint_.user.c_str());
+    curl_easy_setopt(curl, CURLOPT_PASSWORD, endpoint_.password.c_str());
+  }
+  // A proxy named in the environment would otherwise get our logins and rows, on loopback too.
+  curl_easy_setopt(curl, CURLOPT_PROXY, "");
+  curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+  curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, 10L);
+  curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
+  curl_easy_setopt(curl, CURLOPT_UPLOAD_BUFFERSIZE, 1L << 19);
+  curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, 1L << 18);
+  curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, detail.data());
+  curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, Receive);
+  curl_easy_setopt(curl, CURLOPT_WRITEDATA, &transfer);
+  curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, ShouldAbort);
+  curl_easy_setopt(curl, CURLOPT_XFERINFODATA, &transfer);
+  curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+
+  const CURLcode code = curl_easy_perform(curl);
+  curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, nullptr);
+  if (transfer.sink_failure) std::rethrow_exception(transfer.sink_failure);
+  if (code != CURLE_OK) {
+    ThrowIfStopped(stop);
+    Fail(ErrorKind::kUnavailable, "No whole reply from {}: {}", endpoint_.url,
+         detail[0] != '\0' ? detail.data() : curl_easy_strerror(code));
+  }
+  curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &transfer.response.status);
+  return std::move(transfer.response);
+}
+
+}  // namespace forebay

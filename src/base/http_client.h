@@ -1,0 +1,56 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <stop_token>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace forebay {
+
+struct HttpEndpoint {
+  std::string url;  // Without login, query or trailing slash: safe to log.
+  std::string user;
+  std::string password;
+
+  // Takes http[s]://[user[:password]@]host[:port][/path].
+  static HttpEndpoint Parse(const std::string& url);
+};
+
+using HttpParameters = std::vector<std::pair<std::string, std::string>>;
+using ByteSink = std::function<void(std::string_view)>;
+
+struct HttpRequest {
+  std::string method = "POST";
+  std::string path = "/";
+  HttpParameters parameters;
+  std::string_view body;
+  std::string content_type = "application/octet-stream";
+  ByteSink sink;  // If set, gets the body of a successful reply as it arrives. It may throw.
+};
+
+struct HttpResponse {
+  long status = 0;
+  std::string body;
+
+  [[nodiscard]] bool ok() const { return status / 100 == 2; }
+};
+
+std::string UrlEncode(std::string_view text);
+
+// Keeps its connection open between requests. Not thread-safe.
+class HttpClient final {
+ public:
+  explicit HttpClient(HttpEndpoint endpoint);
+
+  // Throws kUnavailable unless a whole reply arrives.
+  HttpResponse Send(const HttpRequest& request, const std::stop_token& stop = {});
+
+ private:
+  HttpEndpoint endpoint_;
+  std::unique_ptr<void, void (*)(void*)> handle_;
+};
+
+}  // namespace forebay

@@ -1,0 +1,47 @@
+#include "base/storage.h"
+
+#include <arrow/io/file.h>
+
+#include <utility>
+
+#include "base/arrow_status.h"
+#include "base/error.h"
+#include "base/files.h"
+
+namespace forebay {
+namespace {
+
+namespace fs = std::filesystem;
+
+class DirectoryStorage final : public Storage {
+ public:
+  explicit DirectoryStorage(fs::path root) : root_(std::move(root)) { CreateDirectoryDurably(root_); }
+
+  void Put(const std::string& path, std::string_view content) override {
+    CreateDirectoryDurably((root_ / path).parent_path());
+    WriteFileDurably(root_ / path, content);
+  }
+
+  std::shared_ptr<arrow::io::RandomAccessFile> Open(const std::string& path) override {
+    if (!fs::exists(root_ / path)) Fail(ErrorKind::kDamaged, "The lake's file {} is missing.", (root_ / path).string());
+    return Unwrap(arrow::io::ReadableFile::Open(root_ / path));
+  }
+
+  void Remove(const std::string& path) override { fs::remove(root_ / path); }
+
+  std::vector<std::string> List(const std::string& folder) override {
+    std::vector<std::string> paths;
+    if (!fs::exists(root_ / folder)) return paths;
+    for (const auto& entry : fs::directory_iterator(root_ / folder)) paths.push_back(folder / entry.path().filename());
+    return paths;
+  }
+
+ private:
+  const fs::path root_;
+};
+
+}  // namespace
+
+std::unique_ptr<Storage> OpenDirectoryStorage(const fs::path& root) { return std::make_unique<DirectoryStorage>(root); }
+
+}  // namespace forebay

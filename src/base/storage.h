@@ -1,0 +1,30 @@
+#pragma once
+
+#include <arrow/io/type_fwd.h>
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace forebay {
+
+// Where the lake's files live. A file is written once, under a relative path. Thread-safe.
+class Storage {
+ public:
+  virtual ~Storage() = default;
+
+  // The file is durable on return. After a failure it may exist.
+  virtual void Put(const std::string& path, std::string_view content) = 0;
+  // Throws kDamaged if the file is known not to exist.
+  virtual std::shared_ptr<arrow::io::RandomAccessFile> Open(const std::string& path) = 0;
+  // A file that does not exist is no error.
+  virtual void Remove(const std::string& path) = 0;
+  // The paths of the files in a folder. For clean-up only, never for reading.
+  virtual std::vector<std::string> List(const std::string& folder) = 0;
+};
+
+std::unique_ptr<Storage> OpenDirectoryStorage(const std::filesystem::path& root);
+
+}  // namespace forebay

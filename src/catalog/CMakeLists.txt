@@ -1,0 +1,1 @@
+forebay_module(catalog USES base LIBRARIES SQLite3::SQLite3)

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <arrow/buffer_builder.h>
+#include <arrow/type_fwd.h>
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/arrow_status.h"
+#include "change/schema.h"
+
+namespace forebay {
+
+// Builds an Arrow array of any Type, with no virtual call and no validity bookkeeping per value.
+// The caller picks the Append that suits the type.
+class ColumnBuilder final {
+ public:
+  explicit ColumnBuilder(const Type& type);
+
+  // For types of fixed width. A bool is one byte.
+  template <typename T>
+  void Append(T value) {
+    Check(values_.Append(&value, sizeof value));
+    ++length_;
+  }
+
+  // For text and binary.
+  void AppendBytes(std::string_view bytes) {
+    if (!bytes.empty()) Check(values_.Append(bytes.data(), static_cast<int64_t>(bytes.size())));
+    EndAt(values_.length());
+  }
+
+  // A list is its elements, followed by EndList().
+  ColumnBuilder& elements() { return *elements_; }
+  void EndList() { EndAt(elements_->length_); }
+
+  void AppendNull();
+
+  // Writes the last value so that different values, or sequences of values, give different bytes.
+  void EncodeLast(std::string& out) const { Encode(length_ - 1, out); }
+
+  [[nodiscard]] size_t bytes() const {
+    return values_.length() + offsets_.length() + (elements_ ? elements_->bytes() : 0) + (nulls_.size() * 4);
+  }
+
+  // Leaves the builder empty.
+  std::shared_ptr<arrow::ArrayData> Finish(const std::shared_ptr<arrow::DataType>& type);
+
+ private:
+  void EndAt(int64_t end);
+  void Encode(int32_t index, std::string& out) const;
+
+  int width_;
+  int32_t length_ = 0;
+  arrow::BufferBuilder values_;
+  arrow::BufferBuilder offsets_;
+  std::vector<int32_t> nulls_;
+  std::unique_ptr<ColumnBuilder> elements_;
+};
+
+}  // namespace forebay

@@ -1,0 +1,90 @@
+#include "change/schema.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "base/error.h"
+#include "base/json.h"
+
+namespace forebay {
+namespace {
+
+struct KindFacts {
+  std::string_view name;  // Stored in the catalog.
+  int width;
+};
+
+// In the order of Kind.
+constexpr auto kKinds = std::to_array<KindFacts>({{"bool", 1},
+                                                  {"int8", 1},
+                                                  {"int16", 2},
+                                                  {"int32", 4},
+                                                  {"int64", 8},
+                                                  {"float32", 4},
+                                                  {"float64", 8},
+                                                  {"decimal", 16},
+                                                  {"date", 4},
+                                                  {"time", 8},
+                                                  {"timestamp", 8},
+                                                  {"timestamptz", 8},
+                                                  {"uuid", 16},
+                                                  {"text", 0},
+                                                  {"binary", 0},
+                                                  {"list", 0}});
+static_assert(kKinds.size() == std::to_underlying(Kind::kList) + 1);
+
+Json ToJson(const Type& type) {
+  Json json{{"kind", kKinds[std::to_underlying(type.kind)].name}};
+  if (type.kind == Kind::kDecimal) json.update({{"precision", type.precision}, {"scale", type.scale}});
+  for (const Type& child : type.children) json["children"].push_back(ToJson(child));
+  return json;
+}
+
+Type TypeFrom(const Json& json) {
+  const std::string name = json.at("kind");
+  const auto* found = std::ranges::find(kKinds, name, &KindFacts::name);
+  if (found == kKinds.end()) Fail(ErrorKind::kDamaged, "The catalog names an unknown column type, '{}'.", name);
+  Type type{.kind = static_cast<Kind>(found - kKinds.begin()),
+            .precision = json.value("precision", 0),
+            .scale = json.value("scale", 0)};
+  for (const Json& child : json.value("children", Json::array())) type.children.push_back(TypeFrom(child));
+  return type;
+}
+
+}  // namespace
+
+std::string Type::ToString() const {
+  if (kind == Kind::kList) return "list of " + children.front().ToString();
+  if (kind == Kind::kDecimal) return std::format("decimal({}, {})", precision, scale);
+  return std::string(kKinds[std::to_underlying(kind)].name);
+}
+
+int Type::width() const { return precision > kMaxDecimal128Digits ? 32 : kKinds[std::to_underlying(kind)].width; }
+
+std::string Schema::Serialize() const {
+  Json json{{"key", key}};
+  for (const Column& column : columns) {
+    json["columns"].push_back({{"id", column.id},
+                               {"name", column.name},
+                               {"type", ToJson(column.type)},
+                               {"nullable", column.nullable},
+                               {"hidden", column.hidden}});
+  }
+  return json.dump();
+}
+
+Schema Schema::Deserialize(std::string_view text) {
+  const Json json = Json::parse(text);
+  Schema schema{.key = json.at("key")};
+  for (const Json& column : json.at("columns")) {
+    schema.columns.push_back({.id = column.at("id"),
+                              .name = column.at("name"),
+                              .type = TypeFrom(column.at("type")),
+                              .nullable = column.at("nullable"),
+                              .hidden = column.at("hidden")});
+  }
+  return schema;
+}
+
+}  // namespace forebay

@@ -1,0 +1,142 @@
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <iostream>
+
+#include "base/error.h"
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "engine/engine.h"
+#include "server/serve.h"
+
+namespace forebay::cli {
+namespace {
+
+constexpr int kFailed = 1;
+constexpr int kMisused = 2;
+constexpr int kTimedOut = 3;
+
+// The values of all options. One command runs, so commands share those that mean the same.
+struct Arguments {
+  ServerLocation server;
+  server::ServeOptions serve;
+  AddMirrorOptions mirror;
+  std::string name;
+  std::string file;
+  std::optional<std::string> query;
+  std::string format;
+  std::optional<double> timeout;
+  bool json = false;
+  bool force = false;
+};
+
+void AddServe(CLI::App& app, Arguments& args) {
+  CLI::App* serve = app.add_subcommand("serve", "Run the mirrors, the lake and the built-in ClickHouse");
+  serve->add_option("--listen", args.serve.listen, "Address of the API")->type_name("HOST:PORT")->capture_default_str();
+  serve->add_option("--sql-listen", args.serve.sql_listen, "Address of ClickHouse's HTTP protocol")
+      ->type_name("HOST:PORT")
+      ->capture_default_str();
+  serve->add_option("--lake", args.serve.lake, "Folder of the lake's files [DIR/lake]")->type_name("PATH");
+  serve->add_option("--catalog", args.serve.catalog, "SQLite file of the catalog [DIR/catalog.db]")->type_name("PATH");
+  serve->add_option("--clickhouse", args.serve.clickhouse, "Your own ClickHouse, in place of the built-in one")
+      ->type_name("URL")
+      ->envname("FOREBAY_CLICKHOUSE");
+  serve->add_option("--memory", args.serve.memory, "Budget for rows on their way, the engine aside [512MB]")
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false).description(""))
+      ->type_name("SIZE");
+  serve->callback([&] {
+    args.serve.data = args.server.data;
+    std::signal(SIGPIPE, SIG_IGN);
+    Serve(args.serve);
+  });
+}
+
+void AddMirrorCommands(CLI::App& app, Arguments& args) {
+  CLI::App* mirror =
+      app.add_subcommand("mirror", "Add, list and remove mirrors of PostgreSQL databases")->require_subcommand(1);
+  CLI::App* add = mirror->add_subcommand("add", "Check a database, and start to mirror it");
+  add->add_option("name", args.mirror.name, "The mirror's name, and its database in SQL")->required();
+  add->add_option("url", args.mirror.url, "postgres://user:password@host/database")->required();
+  add->add_option("--tables", args.mirror.table_lists, "Such as public.orders,public.users [all]")
+      ->allow_extra_args(false)
+      ->type_name("LIST");
+  add->add_option("--publication", args.mirror.publication, "Use this publication, and do not create one");
+  add->add_option("--slot", args.mirror.slot, "Use this replication slot, and do not create one");
+  add->add_option("--copy-connections", args.mirror.copy_connections, "Connections that copy at once [4]");
+  add->footer("Example: forebay mirror add shop postgres://forebay@db.example.com/shop --tables public.orders");
+  add->callback([&] { AddMirror(args.server, args.mirror); });
+
+  CLI::App* list = mirror->add_subcommand("list", "List the mirrors");
+  list->add_flag("--json", args.json, "Print JSON");
+  list->callback([&] { ListMirrors(args.server, args.json); });
+
+  CLI::App* remove =
+      mirror->add_subcommand("remove", "Stop a mirror, and drop the slot and publication that it created");
+  remove->add_option("name", args.name, "The mirror")->required();
+  remove->add_flag("--force", args.force, "Remove it even if the source cannot be reached");
+  remove->callback([&] { RemoveMirror(args.server, args.name, args.force); });
+
+  CLI::App* wait = app.add_subcommand("wait", "Wait until SQL shows all that a mirror's source holds now");
+  wait->add_option("name", args.name, "The mirror")->required();
+  wait->add_option("--timeout", args.timeout, "Give up after this long, with exit code 3")->type_name("SECONDS");
+  wait->callback([&] { Wait(args.server, args.name, args.timeout); });
+
+  CLI::App* status = app.add_subcommand("status", "Show the state of each mirror and table");
+  status->add_flag("--json", args.json, "Print JSON");
+  status->callback([&] { ShowStatus(args.server, args.json); });
+}
+
+void AddTableCommands(CLI::App& app, Arguments& args) {
+  CLI::App* sql = app.add_subcommand("sql", "Run ClickHouse SQL, or open a shell");
+  sql->add_option("query", args.query, "Without it, statements are read from the terminal or standard input");
+  sql->add_option("--format", args.format, "Any ClickHouse format [a table on a terminal, otherwise TSV]");
+  sql->callback([&] { RunSql(args.server, args.query, args.format); });
+
+  CLI::App* table = app.add_subcommand("table", "List, export and drop the lake's tables")->require_subcommand(1);
+  CLI::App* list = table->add_subcommand("list", "List the tables");
+  list->add_flag("--json", args.json, "Print JSON");
+  list->callback([&] { ListTables(args.server, args.json); });
+
+  CLI::App* write = table->add_subcommand("export", "Write a table's current rows from the lake to a Parquet file");
+  write->add_option("table", args.name, "DATABASE.TABLE")->required();
+  write->add_option("file", args.file, "FILE.parquet")->required();
+  write->callback([&] { ExportTable(args.server, args.name, args.file); });
+
+  CLI::App* drop = table->add_subcommand("drop", "Delete a table that no mirror feeds, from the lake and from SQL");
+  drop->add_option("table", args.name, "DATABASE.TABLE")->required();
+  drop->callback([&] { DropTable(args.server, args.name); });
+}
+
+int Main(int count, char** words) {
+  if (count == 2 && std::string_view(words[1]) == "engine") return engine::RunEngine();
+  Arguments args;
+  CLI::App app("Forebay mirrors PostgreSQL into an open lake and into ClickHouse.", "forebay");
+  app.require_subcommand(1)->fallthrough()->set_version_flag("--version", "forebay " FOREBAY_VERSION);
+  app.add_option("--data", args.server.data, "The server's data directory [forebay-data]")
+      ->type_name("DIR")
+      ->envname("FOREBAY_DATA");
+  app.add_option("--server", args.server.url, "A server's API, with its password in FOREBAY_PASSWORD")
+      ->type_name("URL");
+  AddServe(app, args);
+  AddMirrorCommands(app, args);
+  AddTableCommands(app, args);
+  try {
+    app.parse(count, words);
+  } catch (const CLI::ParseError& error) {
+    if (count == 1) std::cerr << app.help();
+    return app.exit(error) == 0 ? 0 : kMisused;
+  }
+  return 0;
+}
+
+}  // namespace
+}  // namespace forebay::cli
+
+int main(int count, char** words) {
+  try {
+    return forebay::cli::Main(count, words);
+  } catch (const std::exception& error) {
+    std::cerr << forebay::cli::Printable(error.what()) << '\n';
+    return forebay::AsError(error).kind() == forebay::ErrorKind::kTimeout ? forebay::cli::kTimedOut
+                                                                          : forebay::cli::kFailed;
+  }
+}

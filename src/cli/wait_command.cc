@@ -1,0 +1,72 @@
+#include <unistd.h>
+
+#include <algorithm>
+#include <future>
+#include <indicators/progress_bar.hpp>
+#include <iostream>
+#include <utility>
+
+#include "base/waiting.h"
+#include "cli/commands.h"
+#include "cli/output.h"
+
+namespace forebay::cli {
+namespace {
+
+namespace option = indicators::option;
+
+constexpr size_t kBarWidth = 20;
+
+// Shows on standard error what a wait is waiting for: a copy's progress on a terminal, and a mirror's errors anywhere.
+class Watcher final {
+ public:
+  explicit Watcher(std::string mirror) : mirror_(std::move(mirror)) {}
+  ~Watcher() { Erase(); }
+
+  [[nodiscard]] Duration interval() const { return terminal_ ? 200ms : 2s; }
+
+  void Show(const Json& mirrors) {
+    const auto mirror = std::ranges::find_if(mirrors, [&](const Json& each) { return each.at("name") == mirror_; });
+    if (mirror == mirrors.end()) return;
+    Erase();
+    if (const std::string error = mirror->at("error"); std::exchange(error_, error) != error && !error.empty()) {
+      std::cerr << Printable(std::format("{} is retrying. {}\n", mirror_, error));
+    }
+    if (!terminal_) return;
+    drawn_ = true;
+    if (!mirror->contains("copy")) {
+      std::cerr << std::format("{}: {} behind", mirror_, ShortBytes(mirror->at("lag_bytes")));
+      return;
+    }
+    indicators::ProgressBar bar(option::BarWidth(kBarWidth), option::Stream(std::cerr), option::ShowPercentage(true),
+                                option::PostfixText(DescribeCopy(mirror->at("copy"))));
+    // At 100 it would end its line.
+    bar.set_progress(std::min<size_t>(99, static_cast<size_t>(mirror->at("copy").at("fraction").get<double>() * 100)));
+  }
+
+ private:
+  void Erase() {
+    if (std::exchange(drawn_, false)) std::cerr << "\r\x1b[K";
+  }
+
+  const std::string mirror_;
+  const bool terminal_ = isatty(STDERR_FILENO) != 0;
+  bool drawn_ = false;
+  std::string error_;
+};
+
+}  // namespace
+
+void Wait(const ServerLocation& server, const std::string& name, std::optional<double> timeout) {
+  ApiClient waiter(server);
+  HttpParameters parameters;
+  if (timeout) parameters.emplace_back("timeout", std::format("{}", *timeout));
+  auto done = std::async(std::launch::async,
+                         [&] { waiter.Call("POST", std::format("mirrors/{}/wait", UrlEncode(name)), parameters); });
+  Watcher watcher(name);
+  while (done.wait_for(watcher.interval()) != std::future_status::ready)
+    watcher.Show(ApiClient(server).Call("GET", "mirrors"));
+  done.get();
+}
+
+}  // namespace forebay::cli

@@ -1,0 +1,1 @@
+forebay_module(clickhouse USES lake)

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <stop_token>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/http_client.h"
+
+namespace forebay::clickhouse {
+
+std::string QuoteName(std::string_view name);
+std::string QuoteText(std::string_view text);
+
+// Talks to the built-in engine and to a user's server alike. Every failure is kUnavailable. Not thread-safe.
+class Client final {
+ public:
+  Client(const HttpEndpoint& endpoint, std::stop_token stop) : http_(endpoint), stop_(std::move(stop)) {}
+
+  void Execute(const std::string& sql);
+  // For a query whose columns are all of type String.
+  std::vector<std::vector<std::string>> SelectStrings(const std::string& sql);
+  // The rows are durable on return.
+  void Insert(const std::string& sql, std::string_view data);
+
+ private:
+  std::string Send(const HttpRequest& request);
+
+  HttpClient http_;
+  std::stop_token stop_;
+};
+
+}  // namespace forebay::clickhouse

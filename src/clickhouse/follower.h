@@ -1,0 +1,78 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <span>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "base/error.h"
+#include "base/http_client.h"
+#include "base/waiting.h"
+#include "clickhouse/client.h"
+#include "clickhouse/table_follower.h"
+#include "lake/lake.h"
+
+namespace forebay::clickhouse {
+
+struct TableProgress {
+  Version shown_through{};
+  std::optional<Error> error;
+};
+
+struct FollowerStatus {
+  uint64_t surveyed = 0;  // The newest survey request that has been met.
+  std::string error;      // Why ClickHouse cannot be reached.
+  std::map<TableId, TableProgress> tables;
+};
+
+// Keeps every lake table in ClickHouse, at its own pace and on its own threads. Nothing waits for it. Thread-safe.
+class Follower final {
+ public:
+  Follower(lake::Lake& lake, HttpEndpoint endpoint);
+
+  // Asks it to check at once that ClickHouse still has what was loaded. Returns the request's number.
+  uint64_t RequestSurvey();
+  [[nodiscard]] FollowerStatus Status() const;
+  // Raised when the status changes.
+  [[nodiscard]] const Signal& progressed() const { return progressed_; }
+
+ private:
+  struct Entry {
+    TableFollower follower;
+    bool behind = true;
+    std::optional<Error> error;
+    Backoff backoff;
+    Clock::time_point retry_at;
+  };
+
+  void Run(const std::stop_token& stop);
+  void Survey(Client& client);
+  void DropLeftovers(Client& client, const std::vector<catalog::Table>& tables);
+  std::vector<Entry*> DueTables();
+  void StepAll(std::span<Client> clients, const std::vector<Entry*>& due);
+  void Step(Client& client, Entry& entry);
+  void Report(uint64_t surveyed, const std::string& error);
+
+  lake::Lake& lake_;
+  const HttpEndpoint endpoint_;
+
+  // Used by its own threads alone.
+  std::map<TableId, Entry> entries_;
+  Version seen_{};
+  Inventory inventory_;
+  std::map<TableName, Clock::time_point> unused_since_;
+
+  std::atomic<uint64_t> survey_requests_ = 0;
+  mutable std::mutex mutex_;
+  FollowerStatus status_;
+  Signal progressed_;
+  std::jthread thread_;
+};
+
+}  // namespace forebay::clickhouse

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <string_view>
+
+#include "catalog/records.h"
+#include "change/batch.h"
+
+// How a lake table looks in ClickHouse. Each generation has a hidden ReplacingMergeTree, with columns named by id. The
+// table's own name is a view that shows the current rows of one of them.
+namespace forebay::clickhouse {
+
+inline constexpr std::string_view kHiddenDatabase = "_forebay";
+
+// The ids of list columns that have held NULL. ClickHouse has no Nullable(Array), so a flag is stored beside each such
+// list, and the view shows the column as a Variant from the first NULL on.
+using NullLists = std::set<int>;
+
+// The start of the comment on every table and view that this lake has made. Nothing else is ever altered or dropped.
+std::string OwnerMark(const std::string& lake_id);
+
+std::string HiddenName(const std::string& lake_id, GenerationId generation);
+std::string Qualified(const TableName& name);
+
+std::string CreateHiddenSql(const TableName& hidden, const Schema& schema, const std::string& comment);
+std::string CreateViewSql(const TableName& view, const TableName& hidden, const Schema& schema,
+                          const NullLists& null_lists, const std::string& comment);
+
+// Whether a file of copied rows can be inserted as it is stored.
+bool TakesCopiedFiles(const Schema& schema);
+
+// From changes, whose ordinals are versions, to the hidden table's columns. Adds to `null_lists`.
+Batch ToHiddenRows(const Schema& schema, const Batch& changes, NullLists& null_lists);
+
+}  // namespace forebay::clickhouse

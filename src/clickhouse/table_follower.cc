@@ -1,0 +1,163 @@
+#include "clickhouse/table_follower.h"
+
+#include <arrow/buffer.h>
+
+#include <algorithm>
+#include <optional>
+#include <set>
+#include <utility>
+
+#include "base/error.h"
+#include "base/json.h"
+#include "base/log.h"
+#include "base/secret.h"
+#include "base/text.h"
+#include "lake/resolver.h"
+
+namespace forebay::clickhouse {
+namespace {
+
+using catalog::Transaction;
+
+constexpr auto kFollower = "clickhouse";
+
+}  // namespace
+
+bool ViewReads(const std::string& comment, const TableName& hidden) {
+  return comment.contains(" " + hidden.table + " ");
+}
+
+bool TableFollower::Holds(const Inventory& inventory, const Target& target) {
+  const auto found = inventory.find(target.hidden);
+  return found != inventory.end() && found->second.comment == target.cursor.comment &&
+         found->second.rows >= target.cursor.least_rows;
+}
+
+bool TableFollower::Confirm(const Inventory& inventory) {
+  const auto view = inventory.find(name_);
+  const std::string comment = view == inventory.end() ? "" : view->second.comment;
+  const bool view_stands = std::exchange(view_comment_, comment) == comment;
+  const bool intact =
+      std::erase_if(targets_, [&](const auto& entry) { return !Holds(inventory, entry.second); }) == 0 && view_stands;
+  if (!intact) shown_through_ = {};
+  return intact;
+}
+
+void TableFollower::Save(const Target& target) {
+  const Cursor& cursor = target.cursor;
+  const Json json{{"comment", cursor.comment},       {"copied", cursor.feed.copied},
+                  {"changes", cursor.feed.changes},  {"show_after", cursor.show_after},
+                  {"least_rows", cursor.least_rows}, {"null_lists", cursor.null_lists}};
+  lake_.catalog.Transact(
+      [&](Transaction& transaction) { transaction.PutCursor(kFollower, target.generation, json.dump()); });
+}
+
+TableFollower::Target& TableFollower::Open(Client& client, const Inventory& inventory, GenerationId generation,
+                                           Version changed) {
+  if (const auto open = targets_.find(generation); open != targets_.end()) return open->second;
+  Target target{.generation = generation,
+                .hidden = {std::string(kHiddenDatabase), HiddenName(lake_.catalog.lake_id(), generation)}};
+  const std::string saved = lake_.catalog.Transact([&](Transaction& transaction) {
+    target.schema = std::make_shared<Schema>(Schema::Deserialize(transaction.GetGeneration(generation).schema));
+    return transaction.GetCursor(kFollower, generation);
+  });
+  if (!saved.empty()) {
+    const Json json = Json::parse(saved);
+    target.cursor = {.comment = json.at("comment"),
+                     .feed = {.copied = json.at("copied"), .changes = json.at("changes")},
+                     .show_after = json.at("show_after"),
+                     .least_rows = json.at("least_rows"),
+                     .null_lists = json.at("null_lists")};
+  }
+  if (!Holds(inventory, target)) {
+    if (!saved.empty()) LogInfo("Rebuilding {} in ClickHouse from the lake.", name_.ToString());
+    if (IsShown(target)) {
+      client.Execute("DROP VIEW IF EXISTS " + Qualified(name_));
+      view_comment_.clear();
+    }
+    // Showing it any earlier would take readers back in time.
+    target.cursor = {.comment = std::format("{} rows of {}, load {}", OwnerMark(lake_.catalog.lake_id()),
+                                            name_.ToString(), RandomHex(4)),
+                     .show_after = changed};
+    client.Execute(std::format("CREATE DATABASE IF NOT EXISTS {}", kHiddenDatabase));
+    client.Execute("DROP TABLE IF EXISTS " + Qualified(target.hidden));
+    client.Execute(CreateHiddenSql(target.hidden, *target.schema, target.cursor.comment));
+    Save(target);
+  }
+  return targets_.emplace(generation, std::move(target)).first->second;
+}
+
+void TableFollower::Load(Client& client, Target& target, lake::FeedPage& page) {
+  Bytes bytes;
+  std::string_view format = "Parquet";
+  try {
+    if (TakesCopiedFiles(*target.schema)) bytes = page.ReadCopiedFile();
+    if (!bytes) {
+      bytes = EncodeArrowStream(ToHiddenRows(*target.schema, page.ReadChanges(), target.cursor.null_lists));
+      format = "ArrowStream";
+    }
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::kDamaged) lake::CastDoubt(lake_, target.generation, error.what());
+    throw;
+  }
+  // The view must be ready for a NULL list before one arrives.
+  if (IsShown(target)) Show(client, target);
+  client.Insert(std::format("INSERT INTO {} FORMAT {}", Qualified(target.hidden), format), std::string_view(*bytes));
+  target.cursor.feed = page.next();
+  target.cursor.least_rows += page.copied_rows();
+  Save(target);
+}
+
+std::string TableFollower::ViewComment(const Target& target) const {
+  const std::string lists = Join(target.cursor.null_lists, ",", [](int id) { return std::to_string(id); });
+  return std::format("{} current rows of {} [{}]", OwnerMark(lake_.catalog.lake_id()), target.hidden.table, lists);
+}
+
+bool TableFollower::IsShown(const Target& target) const { return ViewReads(view_comment_, target.hidden); }
+
+void TableFollower::Show(Client& client, const Target& target) {
+  const std::string comment = ViewComment(target);
+  if (comment == view_comment_) return;
+  const auto existing =
+      client.SelectStrings(std::format("SELECT comment FROM system.tables WHERE database = {} AND name = {}",
+                                       QuoteText(name_.database), QuoteText(name_.table)));
+  if (!existing.empty() && !existing.front().front().starts_with(OwnerMark(lake_.catalog.lake_id()))) {
+    Fail(ErrorKind::kInvalid, "ClickHouse already has a table {} that this Forebay did not make. Rename or drop it.",
+         name_.ToString());
+  }
+  client.Execute("CREATE DATABASE IF NOT EXISTS " + QuoteName(name_.database));
+  client.Execute(CreateViewSql(name_, target.hidden, *target.schema, target.cursor.null_lists, comment));
+  view_comment_ = comment;
+}
+
+bool TableFollower::Step(Client& client, const Inventory& inventory) {
+  const auto table = lake_.catalog.Transact([&](Transaction& transaction) { return transaction.FindTable(name_); });
+  if (!table) return false;
+  // A copy is loaded while it is being made, so that it can be shown as soon as it is whole.
+  std::set generations{table->visible, table->head};
+  generations.erase(kNoGeneration);
+  std::erase_if(targets_, [&](const auto& entry) { return !generations.contains(entry.first); });
+
+  bool more = false;
+  for (const GenerationId id : generations) {
+    catalog::Generation generation =
+        lake_.catalog.Transact([&](Transaction& transaction) { return transaction.GetGeneration(id); });
+    if (!generation.doubt.empty()) continue;
+    Target& target = Open(client, inventory, id, table->changed);
+    std::optional<lake::FeedPage> page;
+    lake_.catalog.Transact(
+        [&](Transaction& transaction) { page.emplace(lake_, transaction, id, target.schema, target.cursor.feed); });
+    if (!page->empty()) Load(client, target, *page);
+    more = more || (!page->empty() && page->remaining());
+
+    const Version loaded_through = page->remaining() ? *page->remaining() + -1 : table->changed;
+    if (id == table->visible && loaded_through >= std::max(generation.visible_from, target.cursor.show_after)) {
+      Show(client, target);
+      // What was committed after the table was read may belong to a newer generation.
+      shown_through_ = std::min(loaded_through, table->changed);
+    }
+  }
+  return more;
+}
+
+}  // namespace forebay::clickhouse

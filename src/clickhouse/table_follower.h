@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+
+#include "catalog/records.h"
+#include "clickhouse/client.h"
+#include "clickhouse/layout.h"
+#include "lake/feed.h"
+#include "lake/lake.h"
+
+namespace forebay::clickhouse {
+
+// The tables and views in ClickHouse that this lake has made.
+struct InventoryEntry {
+  std::string comment;
+  int64_t rows = 0;
+};
+using Inventory = std::map<TableName, InventoryEntry>;
+
+// Keeps one table in ClickHouse. Any step may be repeated after a crash, since a row's version never changes.
+// Not thread-safe.
+class TableFollower final {
+ public:
+  TableFollower(lake::Lake& lake, TableName name) : lake_(lake), name_(std::move(name)) {}
+
+  // Forgets whatever ClickHouse turns out not to have. Returns false if there was any.
+  bool Confirm(const Inventory& inventory);
+
+  // Loads one page of each generation that matters. `inventory` is the one last confirmed. Returns true if there is
+  // more.
+  bool Step(Client& client, const Inventory& inventory);
+
+  [[nodiscard]] const TableName& name() const { return name_; }
+  // SQL shows all that the lake had at this version.
+  [[nodiscard]] Version shown_through() const { return shown_through_; }
+
+ private:
+  struct Cursor {
+    std::string comment;  // Unique to one creation of the hidden table.
+    lake::FeedCursor feed;
+    Version show_after{};
+    int64_t least_rows = 0;  // Merges keep a row for each key, deleted or not.
+    NullLists null_lists;
+  };
+  struct Target {
+    GenerationId generation;
+    TableName hidden;
+    std::shared_ptr<const Schema> schema;
+    Cursor cursor;
+  };
+
+  [[nodiscard]] static bool Holds(const Inventory& inventory, const Target& target);
+  Target& Open(Client& client, const Inventory& inventory, GenerationId generation, Version changed);
+  void Load(Client& client, Target& target, lake::FeedPage& page);
+  void Save(const Target& target);
+  [[nodiscard]] std::string ViewComment(const Target& target) const;
+  [[nodiscard]] bool IsShown(const Target& target) const;
+  void Show(Client& client, const Target& target);
+
+  lake::Lake& lake_;
+  TableName name_;
+  std::map<GenerationId, Target> targets_;
+  std::string view_comment_;
+  Version shown_through_{};
+};
+
+// Whether a view with this comment reads the hidden table.
+bool ViewReads(const std::string& comment, const TableName& hidden);
+
+}  // namespace forebay::clickhouse

@@ -1,0 +1,1 @@
+forebay_module(lake USES catalog change LIBRARIES Parquet::parquet_shared)

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "change/batch_ops.h"
+#include "change/schema.h"
+#include "lake/run_reader.h"
+
+// Batched look-ups in the runs that came before some change. Each takes runs with whole rows, oldest first, and
+// distinct keys in order, and reads a group of rows once at most. It throws kDamaged if a row is not there: the
+// source has changed a row that the lake does not have.
+namespace forebay::lake {
+
+struct FoundRows {
+  RowIndexes row_of_key;
+  std::vector<ArrayPtr> columns;  // As asked for.
+};
+
+// The current values of some columns. Gives up as soon as they pass `max_bytes`.
+std::optional<FoundRows> FindRows(const Schema& schema, std::span<RunReader* const> runs,
+                                  const std::vector<std::string>& keys, std::span<const int> positions,
+                                  size_t max_bytes);
+
+// For each prefix, which is a key without its last column: that column's values in `counts[i]` current rows.
+std::vector<std::vector<int64_t>> FindOccurrences(const Schema& schema, std::span<RunReader* const> runs,
+                                                  const std::vector<std::string>& prefixes,
+                                                  std::span<const size_t> counts);
+
+}  // namespace forebay::lake

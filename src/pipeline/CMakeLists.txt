@@ -1,0 +1,1 @@
+forebay_module(pipeline USES postgres clickhouse lake)

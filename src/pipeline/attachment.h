@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <stop_token>
+#include <string>
+
+#include "lake/draft.h"
+#include "pipeline/mirror_definition.h"
+#include "postgres/connection.h"
+#include "postgres/slot.h"
+
+namespace forebay::pipeline {
+
+// What is committed with a mirror's rows.
+struct MirrorPosition {
+  postgres::Lsn lsn{};
+  int64_t changes_seen = 0;
+
+  [[nodiscard]] std::string Serialize() const;
+  static MirrorPosition Deserialize(const std::string& text);
+};
+
+// A snapshot, with the connection that keeps it importable.
+struct HeldSnapshot {
+  postgres::Connection holder;
+  postgres::Snapshot snapshot;
+};
+
+// Takes a slot of its own until the holder is closed.
+HeldSnapshot ExportSnapshot(const MirrorDefinition& mirror, const std::stop_token& stop);
+
+// A mirror's hold on its source and on the lake, and the place from which its stream can go on without a gap.
+struct Attachment {
+  postgres::Connection control;
+  postgres::Connection replication;
+  lake::Writer writer;
+  MirrorPosition position;
+
+  // Set if nothing stored can be continued: every table must be copied, from this snapshot.
+  std::optional<postgres::Snapshot> fresh_start;
+  std::string fresh_start_reason;
+  std::optional<postgres::Connection> snapshot_holder;  // Unless `replication` holds it.
+};
+
+// Creates the mirror's own publication and slot where they are missing, and checks the stored position against the
+// server and the slot.
+Attachment Attach(const MirrorDefinition& mirror, lake::Lake& lake, const std::stop_token& stop);
+
+// Describes the mirror's tables, after making its own publication list just those that can be mirrored. One that could
+// not be published gets an obstacle. `complete` is false if that has to be tried again.
+struct Inspection {
+  postgres::Description description;
+  bool complete = true;
+};
+Inspection InspectAndPublish(postgres::Connection& connection, const postgres::Selection& selection);
+
+}  // namespace forebay::pipeline

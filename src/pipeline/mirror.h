@@ -1,0 +1,35 @@
+#pragma once
+
+#include <stop_token>
+#include <thread>
+
+#include "base/budget.h"
+#include "lake/lake.h"
+#include "pipeline/mirror_board.h"
+#include "pipeline/mirror_definition.h"
+
+namespace forebay::pipeline {
+
+// Runs one mirror on a thread of its own, and connects again after every failure.
+class Mirror final {
+ public:
+  Mirror(MirrorDefinition definition, lake::Lake& lake, MemoryBudget& budget);
+
+  [[nodiscard]] const MirrorDefinition& definition() const { return definition_; }
+  MirrorBoard& board() { return board_; }
+
+  // These two are not thread-safe. After Stop, its connections are closed.
+  void Start();
+  void Stop();
+
+ private:
+  void Run(const std::stop_token& stop);
+
+  const MirrorDefinition definition_;
+  lake::Lake& lake_;
+  MemoryBudget& budget_;
+  MirrorBoard board_;
+  std::jthread thread_;
+};
+
+}  // namespace forebay::pipeline

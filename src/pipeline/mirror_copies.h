@@ -1,0 +1,54 @@
+#pragma once
+
+#include <functional>
+#include <future>
+#include <optional>
+#include <stop_token>
+
+#include "pipeline/attachment.h"
+#include "pipeline/copy_round.h"
+#include "pipeline/mirror_tables.h"
+
+namespace forebay::pipeline {
+
+// What a mirror's parts share. All of it outlives them.
+struct MirrorContext {
+  const MirrorDefinition& mirror;
+  lake::Lake& lake;
+  MemoryBudget& budget;
+  MirrorBoard& board;
+  std::stop_token stop;
+};
+
+// Runs a copy round whenever tables are waiting for one, beside the stream. For the stream's thread, between
+// transactions.
+class MirrorCopies final {
+ public:
+  // `commit_and_wait` makes the writer's draft durable.
+  MirrorCopies(const MirrorContext& context, MirrorTables& tables, lake::Writer writer,
+               std::function<void()> commit_and_wait);
+  ~MirrorCopies();
+
+  // The stream must not have read a transaction that committed after the snapshot.
+  void Begin(const postgres::Snapshot& snapshot);
+
+  // Takes in the outcomes of copies, and starts the next round when it can. Returns true if a copy has ended.
+  bool Advance(postgres::Connection& control);
+
+  // While a snapshot is being made, the stream stops here, so as not to pass it unawares.
+  [[nodiscard]] std::optional<postgres::Lsn> fence() const { return fence_; }
+
+ private:
+  void AwaitSnapshot(postgres::Connection& control);
+
+  const MirrorContext& context_;
+  MirrorTables& tables_;
+  const lake::Writer writer_;
+  const std::function<void()> commit_and_wait_;
+  std::stop_source stop_export_;
+  std::future<HeldSnapshot> export_;
+  std::optional<postgres::Lsn> fence_;
+  std::optional<CopyRound> round_;
+};
+
+}  // namespace forebay::pipeline

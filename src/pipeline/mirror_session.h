@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <optional>
+#include <string>
+
+#include "pipeline/attachment.h"
+#include "pipeline/lake_writer.h"
+#include "pipeline/mirror_copies.h"
+#include "pipeline/mirror_tables.h"
+#include "postgres/replication_stream.h"
+
+namespace forebay::pipeline {
+
+// A mirror for the life of one connection: it reads the stream, decides when to commit, and does its other work between
+// transactions. On any failure it is thrown away, and the next session starts from what the catalog holds.
+class MirrorSession final {
+ public:
+  explicit MirrorSession(const MirrorContext& context);
+
+  [[noreturn]] void Run();
+
+ private:
+  struct Barrier {
+    uint64_t number;
+    postgres::Lsn position;
+  };
+  enum class Read : uint8_t { kNothing, kAll, kSome };
+
+  Read Pump();
+  void Rest(Read read);
+
+  void BetweenTransactions(Read read);
+  void PassBarriers();
+  void CheckCatalog(bool thoroughly);
+  [[nodiscard]] bool CommitIsDue(Read read);
+  void Commit();
+
+  const MirrorContext& context_;
+  Attachment attachment_;
+  std::optional<postgres::ReplicationStream> stream_;
+  LakeWriter writer_;
+  MirrorTables tables_;
+  postgres::ChangeDecoder& decoder_;
+  MirrorCopies copies_;
+
+  bool behind_ = false;  // The server is sending old transactions as fast as it can.
+  MirrorPosition committed_;
+  Clock::time_point committed_at_;
+
+  std::deque<Barrier> barriers_;
+  uint64_t barriers_taken_ = 0;
+  uint64_t barriers_reached_ = 0;
+  uint64_t barriers_passed_ = 0;
+  uint64_t barriers_committed_ = 0;
+
+  std::string catalog_digest_;
+  Clock::time_point next_catalog_check_;
+  Clock::time_point next_thorough_check_;
+};
+
+}  // namespace forebay::pipeline

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "base/budget.h"
+#include "base/http_client.h"
+#include "clickhouse/follower.h"
+#include "lake/lake.h"
+#include "pipeline/caretaker.h"
+#include "pipeline/mirror.h"
+#include "postgres/preflight.h"
+
+namespace forebay::pipeline {
+
+struct MirrorRequest {
+  std::string name;
+  postgres::SourceRequest source;
+  int copy_connections = kDefaultCopyConnections;
+};
+
+// All that runs in a server: the mirrors, the ClickHouse follower and the lake's upkeep. Thread-safe.
+class Service final {
+ public:
+  // Nothing else may be using the lake.
+  Service(lake::Lake& lake, MemoryBudget& budget, const HttpEndpoint& clickhouse);
+
+  // Checks the source, stores the definition and starts the mirror.
+  postgres::Preflight AddMirror(MirrorRequest request, const std::stop_token& stop);
+  // With `force`, it is removed even if its slot and publication cannot be dropped, and what is left to do is returned.
+  std::string RemoveMirror(const std::string& name, bool force, const std::stop_token& stop);
+  std::vector<std::shared_ptr<Mirror>> Mirrors() const;
+
+  // As WaitUntilVisible.
+  void Wait(const std::string& name, std::optional<Duration> timeout, const std::stop_token& stop);
+
+  void DropTable(const TableName& name);
+
+  lake::Lake& lake() { return lake_; }
+  [[nodiscard]] const clickhouse::Follower& follower() const { return follower_; }
+
+ private:
+  std::shared_ptr<Mirror> Find(const std::string& name) const;
+
+  lake::Lake& lake_;
+  MemoryBudget& budget_;
+  std::optional<Caretaker> caretaker_;
+  clickhouse::Follower follower_;
+
+  std::mutex adding_or_removing_;
+  mutable std::mutex mutex_;
+  std::map<std::string, std::shared_ptr<Mirror>> mirrors_;
+};
+
+}  // namespace forebay::pipeline

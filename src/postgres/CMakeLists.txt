@@ -1,0 +1,1 @@
+forebay_module(postgres USES change LIBRARIES PostgreSQL::PostgreSQL)

@@ -1,0 +1,273 @@
+#include "postgres/preflight.h"
+
+#include <algorithm>
+#include <array>
+#include <optional>
+
+#include "base/error.h"
+#include "base/secret.h"
+#include "base/text.h"
+#include "postgres/slot.h"
+#include "postgres/source_catalog.h"
+#include "postgres/url.h"
+
+namespace forebay::postgres {
+namespace {
+
+struct Advice {
+  std::string_view symptom;
+  std::string_view fix;
+};
+
+// The first match wins. The symptoms are libpq's and the server's English messages.
+constexpr auto kConnectionAdvice = std::to_array<Advice>({
+    {"root certificate file",
+     "Add ?sslrootcert=/path/to/ca.pem to the URL, or sslrootcert=system for a public CA. The file must be on the "
+     "machine of forebay serve."},
+    {"certificate verify failed",
+     "The server's certificate is not signed by that CA, or has expired. Point sslrootcert= in the URL at the CA that "
+     "signed it."},
+    {"does not match host name", "Connect by a name that is in the server's certificate, or use sslmode=verify-ca."},
+    {"does not support SSL",
+     "Set ssl = on at the server, or, on a network that you trust, take sslmode out of the URL."},
+    {"client certificate", "Add sslcert= and sslkey= to the URL."},
+    {"password", "Check the user and the password in the URL. In a password, write @ as %40, / as %2F and % as %25."},
+    {"pg_hba.conf",
+     "If the server requires TLS, add ?sslmode=require to the URL. Otherwise allow this machine: add the line "
+     "\"hostssl DATABASE USER ADDRESS/32 scram-sha-256\" to pg_hba.conf and reload, or edit the service's network "
+     "rules."},
+    {"does not exist", "Check the user and the database in the URL."},
+    {"permission denied for database", "Grant the role CONNECT on the database."},
+    {"too many", "Close other connections, or raise max_connections or the role's limit."},
+    {"",
+     "Check the host and port in the URL, that the server's listen_addresses includes that address, and that no "
+     "firewall is in the way."},
+});
+
+constexpr std::string_view kManagedWalLevel =
+    "  Where ALTER SYSTEM is not allowed, change the service's setting and restart it:\n"
+    "  - Amazon RDS and Aurora: rds.logical_replication = 1 in the parameter group\n"
+    "  - Google Cloud SQL: the flag cloudsql.logical_decoding = on (AlloyDB: alloydb.logical_decoding)\n"
+    "  - Azure: the server parameter wal_level = logical\n"
+    "  - others: turn on logical replication in the console, or set wal_level = logical in postgresql.conf";
+
+std::string WithAdvice(const Error& error) {
+  const std::string_view message = error.what();
+  const auto* advice =
+      std::ranges::find_if(kConnectionAdvice, [&](const Advice& each) { return message.contains(each.symptom); });
+  return std::format("{}\n  {}", message, advice->fix);
+}
+
+std::string RaiseSetting(std::string_view cause, std::string_view name, int64_t value) {
+  return std::format(
+      "{0} Run this and restart PostgreSQL, or, where ALTER SYSTEM is not allowed, raise {1} in the service's "
+      "settings:\n"
+      "    ALTER SYSTEM SET {1} = {2};",
+      cause, name, value);
+}
+
+class Checker final {
+ public:
+  Checker(const SourceRequest& request, const std::stop_token& stop)
+      : request_(request), stop_(stop), connection_(Connect()), role_(Value("quote_ident(current_user)")) {}
+
+  Preflight Run() && {
+    if (connection_.server_version() < 140000) {
+      Fail(ErrorKind::kInvalid, "The source runs PostgreSQL {}. Forebay needs 14 or later.",
+           Value("current_setting('server_version')"));
+    }
+    if (Value("pg_is_in_recovery()") == "t")
+      Fail(ErrorKind::kInvalid, "The source is a standby. Give the primary's address.");
+    const std::string own_name = request_.name_stem + "_" + RandomHex(4);
+    result_.source = {.url = request_.url,
+                      .slot = request_.slot.empty() ? own_name : request_.slot,
+                      .own_slot = request_.slot.empty()};
+    CheckServer();
+    CheckReplication();
+    CheckSlot();
+    CheckTables(own_name);
+    if (!problems_.empty()) {
+      Fail(ErrorKind::kInvalid, "{} cannot be mirrored yet.\n\n{}", DescribeUrl(request_.url), Join(problems_, "\n\n"));
+    }
+    return std::move(result_);
+  }
+
+ private:
+  Connection Connect() {
+    const std::string described = DescribeUrl(request_.url);
+    try {
+      return {request_.url, Connection::Mode::kSql, stop_};
+    } catch (const Error& error) {
+      Fail(ErrorKind::kInvalid, "Cannot connect to {}.\n{}", described, WithAdvice(error));
+    }
+  }
+
+  std::string Value(const std::string& expression) { return connection_.QueryRow("SELECT " + expression).Text(); }
+  int64_t Number(const std::string& expression) { return connection_.QueryRow("SELECT " + expression).Number(); }
+
+  void CheckServer() {
+    if (const std::string level = Value("current_setting('wal_level')"); level != "logical") {
+      problems_.push_back(
+          std::format("wal_level is {}, and must be logical. Run this and restart PostgreSQL:\n"
+                      "    ALTER SYSTEM SET wal_level = logical;\n{}",
+                      level, kManagedWalLevel));
+    }
+    if (Value("current_setting('synchronous_standby_names')").contains('*')) {
+      problems_.emplace_back(
+          "synchronous_standby_names has *, so PostgreSQL could take Forebay for a synchronous standby, and "
+          "make your commits wait for it. List your standbys by name in that setting.");
+    }
+    if (Value("current_setting('max_slot_wal_keep_size')") == "-1") {
+      result_.warnings.emplace_back(
+          "max_slot_wal_keep_size is not set, so PostgreSQL keeps all WAL while Forebay is stopped. "
+          "Set it to what the disk can spare. If it is passed, Forebay copies the tables again.");
+    }
+    if (!connection_.encrypted() &&
+        Value("NOT (inet_server_addr() << '127/8'::cidr OR inet_server_addr() = '::1')") == "t") {
+      result_.warnings.emplace_back(
+          "The connection is not encrypted. Add ?sslmode=verify-full to the URL to require TLS.");
+    }
+  }
+
+  void CheckReplication() {
+    try {
+      const Connection replication(request_.url, Connection::Mode::kReplication, stop_);
+    } catch (const Error& error) {
+      const int64_t senders = Number("current_setting('max_wal_senders')");
+      if (std::string_view(error.what()).contains("max_wal_senders")) {
+        problems_.push_back(
+            RaiseSetting(std::format("All {} WAL senders are in use.", senders), "max_wal_senders", senders + 4));
+      } else if (Value("rolreplication OR rolsuper FROM pg_roles WHERE rolname = current_user") == "t") {
+        problems_.push_back(
+            "A replication connection failed. Connect to PostgreSQL itself, and not through a pooler.\n" +
+            WithAdvice(error));
+      } else {
+        problems_.push_back(
+            std::format("The role {0} may not replicate. Run:\n    ALTER ROLE {0} REPLICATION;\n"
+                        "  On Amazon RDS and Aurora, run this instead: GRANT rds_replication TO {0}",
+                        role_));
+      }
+    }
+  }
+
+  void CheckSlot() {
+    const std::string& name = request_.slot;
+    if (!name.empty()) {
+      const auto slot = FindSlot(connection_, name);
+      if (!slot) {
+        problems_.push_back(
+            std::format("There is no slot {}. Leave out --slot, or run:\n    {}", name, CreateSlotSql(name)));
+      } else if (!slot->usable || slot->invalid) {
+        problems_.push_back(
+            std::format("The slot {} is not a valid pgoutput slot of this database without two_phase. Name another, or "
+                        "leave out --slot.",
+                        name));
+      } else if (slot->active_pid != 0) {
+        problems_.push_back(std::format("The slot {} is in use by process {}. Each mirror needs a slot of its own.",
+                                        name, slot->active_pid));
+      }
+    }
+    const int64_t slots = Number("current_setting('max_replication_slots')");
+    const int64_t free = slots - Number("count(*) FROM pg_replication_slots");
+    if (free < 1) {
+      const std::string idle = Value(
+          "string_agg(slot_name, ', ') FROM pg_replication_slots WHERE NOT active AND slot_name <> " + QuoteText(name));
+      problems_.push_back(
+          RaiseSetting(std::format("All {} replication slots are taken, and the copy needs one.{}", slots,
+                                   idle.empty() ? "" : " These are not in use, and could be dropped: " + idle + "."),
+                       "max_replication_slots", slots + 4));
+    } else if (free < 2 && name.empty()) {
+      result_.warnings.push_back(
+          RaiseSetting("This takes the last replication slot. Copying a table again needs another for a moment.",
+                       "max_replication_slots", slots + 4));
+    }
+  }
+
+  void CheckTables(const std::string& own_name) {
+    Selection& selection = result_.source.selection;
+    for (const std::string& text : request_.tables) selection.names.push_back(ParseRelationName(connection_, text));
+    const std::string wanted = request_.publication.empty() ? request_.name_stem : request_.publication;
+    selection.own_publication = !FindPublication(connection_, wanted);
+    selection.publication = selection.own_publication ? own_name : wanted;
+
+    Description description = Describe(connection_, selection);
+    problems_.insert(problems_.end(), description.missing.begin(), description.missing.end());
+    std::vector<std::string> refusals;
+    for (const SourceTable& table : description.tables) {
+      if (!table.refusal.empty()) {
+        refusals.push_back(std::format("{} cannot be mirrored: {}", table.name.written, table.refusal));
+      } else if (!table.obstacle.empty()) {
+        problems_.push_back(std::format("{} cannot be copied: {}", table.name.written, table.obstacle));
+      }
+    }
+    if (refusals.size() < description.tables.size()) {
+      CheckPublication(description, wanted);
+    } else if (!refusals.empty()) {
+      problems_.insert(problems_.end(), refusals.begin(), refusals.end());
+    } else if (selection.names.empty()) {
+      problems_.push_back(selection.own_publication
+                              ? "The database has no tables. Check its name in the URL."
+                              : std::format("The publication {} has no tables. Add some to it.", wanted));
+    }
+    result_.tables = std::move(description.tables);
+  }
+
+  void CheckPublication(const Description& description, const std::string& wanted) {
+    if (!description.publication.all_operations) {
+      problems_.push_back(
+          std::format("The publication {} leaves out some kinds of change, so the mirror would be wrong. Run:\n"
+                      "    ALTER PUBLICATION {} SET (publish = 'insert, update, delete, truncate');",
+                      wanted, QuoteName(wanted)));
+    }
+    if (!result_.source.selection.own_publication) return;
+    const auto foreign = std::ranges::find_if(
+        description.tables, [](const SourceTable& table) { return table.refusal.empty() && !table.owned; });
+    std::string cause;
+    if (!request_.publication.empty()) {
+      cause = std::format("There is no publication {}.", wanted);
+    } else if (foreign != description.tables.end()) {
+      cause = std::format("The role {} cannot create the publication, because it does not own {}.", role_,
+                          foreign->name.written);
+    } else if (Value("has_database_privilege(current_database(), 'CREATE')") != "t") {
+      cause = std::format("The role {} cannot create the publication, because it lacks CREATE on the database.", role_);
+    } else {
+      return;
+    }
+    problems_.push_back(std::format(
+        "{} Name an existing one with --publication, or have the tables' owner run this, and try again:\n    {}", cause,
+        CreatePublicationSql(PlannedPublication(connection_, wanted), description.tables)));
+  }
+
+  const SourceRequest& request_;
+  const std::stop_token& stop_;
+  Connection connection_;
+  const std::string role_;
+  std::vector<std::string> problems_;
+  Preflight result_;
+};
+
+std::string DropPublicationSql(const SourceDefinition& source) {
+  return std::format("DROP PUBLICATION IF EXISTS {};", QuoteName(source.selection.publication));
+}
+
+}  // namespace
+
+Preflight CheckSource(const SourceRequest& request, const std::stop_token& stop) {
+  return Checker(request, stop).Run();
+}
+
+void ReleaseSource(const SourceDefinition& source, const std::stop_token& stop) {
+  if (!source.own_slot && !source.selection.own_publication) return;
+  Connection connection(source.url, Connection::Mode::kSql, stop);
+  if (source.own_slot) DropSlot(connection, source.slot, stop);
+  if (source.selection.own_publication) connection.Query(DropPublicationSql(source));
+}
+
+std::string ReleaseSourceSql(const SourceDefinition& source) {
+  std::string sql;
+  if (source.own_slot) sql += std::format("\n    SELECT pg_drop_replication_slot({});", QuoteText(source.slot));
+  if (source.selection.own_publication) sql += "\n    " + DropPublicationSql(source);
+  return sql;
+}
+
+}  // namespace forebay::postgres

@@ -1,0 +1,77 @@
+#include "postgres/replication_stream.h"
+
+#include <bit>
+#include <utility>
+
+#include "base/error.h"
+#include "postgres/wire.h"
+
+namespace forebay::postgres {
+namespace {
+
+constexpr Duration kHeartbeat = 400ms;
+
+void AppendBigEndian(uint64_t value, std::string& out) {
+  value = std::byteswap(value);
+  out.append(reinterpret_cast<const char*>(&value), sizeof value);
+}
+
+}  // namespace
+
+ReplicationStream::ReplicationStream(Connection connection, const std::string& slot, const std::string& publication,
+                                     Lsn start)
+    : connection_(std::move(connection)), confirmed_(start) {
+  // Version 1 sends only committed transactions, with their rolled-back parts already removed. Values come as text,
+  // because the binary option holds for every column at once, and the types of extensions have no known binary form.
+  connection_.BeginCopy(std::format("START_REPLICATION SLOT {} LOGICAL {} (proto_version '1', publication_names {})",
+                                    QuoteName(slot), ToString(start), QuoteText(QuoteName(publication))));
+  heartbeat_ = std::jthread([this](const std::stop_token& stop) {
+    try {
+      while (SleepFor(kHeartbeat, stop)) {
+        const std::scoped_lock lock(mutex_);
+        SendStatus(false);
+      }
+    } catch (const Error&) {
+      return;  // The reader meets the same broken connection, and reports it.
+    }
+  });
+}
+
+std::optional<StreamMessage> ReplicationStream::TryRead() {
+  const std::scoped_lock lock(mutex_);
+  const auto data = connection_.TryReadCopyData();
+  if (connection_.copy_ended()) Fail(ErrorKind::kUnavailable, "PostgreSQL ended the stream. It may be shutting down.");
+  if (!data) return std::nullopt;
+  WireReader in(*data);
+  const char kind = in.Read<char>();
+  if (kind == 'w') {
+    in.Read<uint64_t>();
+  } else if (kind != 'k') {
+    FailMalformed();
+  }
+  StreamMessage message{.sent = Lsn{in.Read<uint64_t>()},
+                        .server_time = static_cast<int64_t>(in.Read<uint64_t>() + kEpochMicros)};
+  if (kind == 'w') {
+    message.pgoutput = in.rest();
+    if (message.pgoutput.empty()) FailMalformed();
+  } else if (in.Read<uint8_t>() != 0) {
+    SendStatus(false);
+  }
+  return message;
+}
+
+void ReplicationStream::Ping() {
+  const std::scoped_lock lock(mutex_);
+  SendStatus(true);
+}
+
+void ReplicationStream::SendStatus(bool ask_for_reply) {
+  std::string status = "r";
+  // As written, flushed and applied.
+  for (int i = 0; i < 3; ++i) AppendBigEndian(std::to_underlying(confirmed_.load()), status);
+  AppendBigEndian(WallMicros() - kEpochMicros, status);
+  status.push_back(ask_for_reply ? '\1' : '\0');
+  connection_.WriteCopyData(status);
+}
+
+}  // namespace forebay::postgres

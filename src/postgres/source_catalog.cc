@@ -1,0 +1,204 @@
+#include "postgres/source_catalog.h"
+
+#include <ranges>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace forebay::postgres {
+namespace {
+
+constexpr std::string_view kRelations = R"sql(
+SELECT c.oid, n.nspname, c.relname, format('%I.%I', n.nspname, c.relname), c.relkind, c.relpersistence, c.relreplident,
+       c.relfilenode, (c.relpages::int8 + coalesce(toast.relpages, 0)) * current_setting('block_size')::int8,
+       has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT'), row_security_active(c.oid),
+       pg_has_role(c.relowner, 'USAGE'),
+       c.relhassubclass AND c.relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid),
+       h.inhparent, h.xmin,
+       array_to_string((k.indkey::int2[])[0:k.indnkeyatts - 1], ' '), k.indisprimary, NOT k.indimmediate,
+       coalesce(p.oid, {schema_membership}), {filtered}
+FROM pg_class c
+JOIN pg_namespace n ON n.oid = c.relnamespace
+LEFT JOIN pg_class toast ON toast.oid = c.reltoastrelid
+LEFT JOIN pg_inherits h ON c.relispartition AND h.inhrelid = c.oid
+LEFT JOIN pg_index k ON k.indrelid = c.oid AND k.indisvalid
+     AND CASE c.relreplident WHEN 'i' THEN k.indisreplident ELSE k.indisprimary END
+LEFT JOIN pg_publication_rel p ON p.prrelid = c.oid AND p.prpubid = {publication}
+WHERE c.relkind IN ('r', 'p', 'f', 'v', 'm') AND c.relpersistence <> 't' AND c.oid >= 16384
+  AND n.nspname <> 'information_schema' AND {wanted}
+ORDER BY c.oid)sql";
+
+// PostgreSQL 18 lets a NOT NULL constraint be NOT VALID, and the column then holds NULLs.
+constexpr std::string_view kAttributes = R"sql(
+SELECT attrelid, attnum, attname, atttypid, atttypmod,
+       NOT attnotnull OR EXISTS (SELECT FROM pg_constraint
+                                 WHERE conrelid = attrelid AND contype = 'n' AND NOT convalidated AND conkey[1] = attnum),
+       attgenerated, xmin
+FROM pg_attribute WHERE attrelid = ANY ('{{{}}}'::oid[]) AND attnum > 0 AND NOT attisdropped ORDER BY attrelid, attnum)sql";
+
+// Pairs each type with itself and with every type inside it.
+constexpr std::string_view kTypesInside = R"sql(
+WITH RECURSIVE inside(outermost, type) AS (
+  SELECT t, t FROM unnest('{{{}}}'::oid[]) t
+  UNION
+  SELECT outermost, part FROM inside JOIN pg_type t ON t.oid = type, LATERAL (
+    SELECT t.typbasetype UNION ALL SELECT t.typelem
+    UNION ALL SELECT atttypid FROM pg_attribute WHERE attrelid = t.typrelid AND attnum > 0
+    UNION ALL SELECT rngsubtype FROM pg_range WHERE t.oid IN (rngtypid, rngmultitypid)) parts(part)
+  WHERE part <> 0))sql";
+
+constexpr std::string_view kTypes = R"sql(
+SELECT oid, typbasetype, typtypmod, CASE WHEN typoutput = 'array_out'::regproc THEN typelem END, typdelim, typtype = 'e'
+FROM pg_type WHERE oid IN (SELECT type FROM inside))sql";
+
+constexpr std::string_view kTypeFacts = R"sql(
+SELECT outermost, concat(e.oid, ' ', enumlabel) FROM inside JOIN pg_enum e ON enumtypid = type
+UNION ALL
+SELECT outermost, concat(type, (SELECT array_agg((attnum, atttypid) ORDER BY attnum) FROM pg_attribute WHERE attrelid = typrelid))
+FROM inside JOIN pg_type t ON t.oid = type AND typrelid <> 0)sql";
+
+constexpr std::string_view kDigest = R"sql(
+SELECT concat(count(*), ' ', sum(hashtext(xmin::text))) FROM (
+  SELECT xmin FROM pg_class WHERE oid >= 16384 AND relpersistence <> 't'
+  UNION ALL SELECT xmin FROM pg_attribute WHERE attrelid >= 16384 AND attnum > 0
+  UNION ALL SELECT xmin FROM pg_index WHERE indexrelid >= 16384
+  UNION ALL SELECT xmin FROM pg_inherits UNION ALL SELECT xmin FROM pg_enum UNION ALL SELECT xmin FROM pg_namespace
+  UNION ALL SELECT xmin FROM pg_publication UNION ALL SELECT xmin FROM pg_publication_rel{}) catalog)sql";
+
+struct TypeRecord {
+  Oid base;  // Of a domain.
+  int32_t base_modifier;
+  Oid element;
+  char delimiter;
+  bool is_enum;
+};
+
+std::string Fill(std::string_view text, std::initializer_list<std::pair<std::string_view, std::string>> blanks) {
+  std::string filled(text);
+  // From the last blank to the first, so that no value is taken for a blank.
+  for (const auto& [blank, value] : blanks | std::views::reverse) filled.replace(text.find(blank), blank.size(), value);
+  return filled;
+}
+
+std::string List(const auto& oids) {
+  return Join(oids, ",", [](Oid oid) { return std::to_string(oid); });
+}
+
+SourceType SeeThroughDomains(const std::map<Oid, TypeRecord>& types, SourceType type) {
+  const TypeRecord& record = types.at(type.oid);
+  if (record.base != 0) {
+    type.oid = record.base;
+    type.modifier = record.base_modifier;
+  } else if (record.element != 0 && !type.is_array) {
+    type.oid = record.element;
+    type.is_array = true;
+    type.delimiter = types.at(record.element).delimiter;
+  } else {
+    type.is_enum = record.is_enum;
+    return type;
+  }
+  return SeeThroughDomains(types, type);
+}
+
+}  // namespace
+
+std::vector<Relation> ReadRelations(Connection& connection, const Publication& publication,
+                                    const std::vector<RelationName>& names) {
+  const bool since_15 = connection.server_version() >= 150000;
+  const std::string lowered =
+      Join(names, ", ", [](const RelationName& name) { return "lower(" + QuoteText(name.table) + "::name)"; });
+  const std::string sql = Fill(
+      kRelations,
+      {{"{schema_membership}",
+        since_15 ? std::format("(SELECT oid FROM pg_publication_namespace WHERE pnnspid = n.oid AND pnpubid = {})",
+                               publication.oid)
+                 : "NULL"},
+       {"{filtered}", since_15 ? "p.prqual IS NOT NULL OR p.prattrs IS NOT NULL" : "false"},
+       {"{publication}", std::to_string(publication.oid)},
+       {"{wanted}",
+        names.empty() ? "true" : "(c.relispartition OR c.relkind = 'p' OR lower(c.relname) IN (" + lowered + "))"}});
+  std::vector<Relation> relations;
+  for (Row& row : connection.Query(sql)) {
+    relations.push_back({.oid = row.Number<Oid>(),
+                         .name = {row.Text(), row.Text(), row.Text()},
+                         .kind = row.Char(),
+                         .persistence = row.Char(),
+                         .identity = row.Char(),
+                         .file = row.Number<Oid>(),
+                         .estimated_bytes = row.Number(),
+                         .readable = row.Bool(),
+                         .row_security = row.Bool(),
+                         .owned = row.Bool(),
+                         .has_heirs = row.Bool(),
+                         .parent = row.Number<Oid>(),
+                         .attachment = row.Text(),
+                         .key_columns = row.Text(),
+                         .key_is_primary = row.Bool(),
+                         .key_is_deferrable = row.Bool(),
+                         .membership = row.Text(),
+                         .filtered = row.Bool()});
+    if (publication.all_tables) relations.back().membership = "all";
+  }
+  return relations;
+}
+
+std::map<Oid, std::vector<Attribute>> ReadAttributes(Connection& connection, const std::vector<Oid>& tables) {
+  std::map<Oid, std::vector<Attribute>> attributes;
+  std::set<Oid> used;
+  for (Row& row : connection.Query(std::format(kAttributes, List(tables)))) {
+    auto& of_table = attributes[row.Number<Oid>()];
+    of_table.push_back({.column = {.number = row.Number<int>(),
+                                   .name = row.Text(),
+                                   .declared_type = row.Number<Oid>(),
+                                   .declared_modifier = row.Number<int32_t>(),
+                                   .nullable = row.Bool()},
+                        .generated = row.Char(),
+                        .edit = row.Text()});
+    used.insert(of_table.back().column.declared_type);
+  }
+
+  const std::string inside = std::format(kTypesInside, List(used));
+  std::map<Oid, TypeRecord> types;
+  for (Row& row : connection.Query(inside + std::string(kTypes))) {
+    const auto oid = row.Number<Oid>();
+    types[oid] = {row.Number<Oid>(), row.Number<int32_t>(), row.Number<Oid>(), row.Char(), row.Bool()};
+  }
+  std::map<Oid, std::set<std::string>> facts;
+  for (Row& row : connection.Query(inside + std::string(kTypeFacts))) {
+    const auto oid = row.Number<Oid>();
+    facts[oid].insert(row.Text());
+  }
+  const auto money_scale = connection.QueryRow("SELECT scale(0::money::numeric)").Number<int>();
+
+  for (auto& [table, of_table] : attributes) {
+    for (auto& [column, generated, edit, type_facts] : of_table) {
+      column.type = SeeThroughDomains(
+          types, {.oid = column.declared_type, .modifier = column.declared_modifier, .money_scale = money_scale});
+      type_facts = facts[column.declared_type];
+    }
+  }
+  return attributes;
+}
+
+std::string ReadCatalogDigest(Connection& connection) {
+  const bool since_15 = connection.server_version() >= 150000;
+  return connection
+      .QueryRow(std::format(kDigest, since_15 ? " UNION ALL SELECT xmin FROM pg_publication_namespace" : ""))
+      .Text();
+}
+
+RelationName ParseRelationName(Connection& connection, const std::string& text) {
+  std::vector<Row> parts;
+  try {
+    parts = connection.Query(std::format("SELECT unnest(parse_ident({}))", QuoteText(text)));
+  } catch (const Error& error) {
+    if (connection.broken() || error.kind() == ErrorKind::kCancelled) throw;
+  }
+  if (parts.empty() || parts.size() > 2) {
+    Fail(ErrorKind::kInvalid,
+         R"('{}' is not a table's name. Write it as in SQL: public.orders, or public."Order Lines".)", text);
+  }
+  return {.schema = parts.size() == 2 ? parts.front().Text() : "public", .table = parts.back().Text(), .written = text};
+}
+
+}  // namespace forebay::postgres

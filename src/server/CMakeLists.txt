@@ -1,0 +1,1 @@
+forebay_module(server USES pipeline engine LIBRARIES httplib::httplib)

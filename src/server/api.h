@@ -1,0 +1,16 @@
+#pragma once
+
+#include <vector>
+
+#include "base/http_client.h"
+#include "engine/supervisor.h"
+#include "pipeline/service.h"
+#include "server/http_server.h"
+
+namespace forebay::server {
+
+// All under /api/v1. `engine` is null when ClickHouse is the user's own.
+std::vector<Route> ApiRoutes(pipeline::Service& service, const engine::Supervisor* engine,
+                             const HttpEndpoint& clickhouse);
+
+}  // namespace forebay::server

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "base/files.h"
+#include "base/http_client.h"
+
+namespace forebay::server {
+
+inline constexpr auto kAdmin = "admin";
+
+// A server's hold on its data directory, which it creates if need be.
+class DataDirectory final {
+ public:
+  // Throws if another server has it.
+  explicit DataDirectory(const std::filesystem::path& path);
+  ~DataDirectory();
+
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+  // Made at the first start.
+  [[nodiscard]] const std::string& admin_password() const { return admin_password_; }
+
+  // Tells commands where to find the server.
+  void Announce(const std::string& url, const std::string& sql_url) const;
+
+ private:
+  std::filesystem::path path_;
+  Descriptor lock_;
+  std::string admin_password_;
+};
+
+// The API of the server that holds the directory, with its admin's login. Gives one that is starting a moment.
+HttpEndpoint FindServer(const std::filesystem::path& path);
+
+}  // namespace forebay::server

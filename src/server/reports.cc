@@ -1,0 +1,122 @@
+#include "server/reports.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <utility>
+
+#include "postgres/url.h"
+
+namespace forebay::server {
+namespace {
+
+using pipeline::MirrorStatus;
+using pipeline::TableState;
+using pipeline::TableStatus;
+
+constexpr std::array kTableStates{"waiting", "copying", "streaming", "left_out", "failed", "dropped"};
+
+std::string_view StateOf(const MirrorStatus& status) {
+  if (!status.error.empty()) return "retrying";
+  if (!status.attached) return "starting";
+  const bool copying =
+      std::ranges::any_of(status.tables, [](const TableStatus& table) { return table.state < TableState::kStreaming; });
+  return copying ? "copying" : "streaming";
+}
+
+Json ReportCopy(const pipeline::CopyProgress& copy) {
+  Json json{{"rows", copy.rows},
+            {"fraction", copy.fraction},
+            {"rows_per_second", static_cast<int64_t>(static_cast<double>(copy.rows) / std::max(copy.seconds, 1e-3))}};
+  if (copy.fraction > 0) json["seconds_left"] = copy.seconds * (1 - copy.fraction) / copy.fraction;
+  return json;
+}
+
+Json ReportMirror(const pipeline::MirrorDefinition& mirror, const MirrorStatus& status,
+                  const std::map<TableName, std::string>& sql_errors) {
+  Json json{{"name", mirror.name},
+            {"source", postgres::DescribeUrl(mirror.source.url)},
+            {"state", StateOf(status)},
+            {"error", status.error},
+            {"slot", mirror.source.slot},
+            {"publication", mirror.source.selection.publication},
+            {"position", ToString(status.position)},
+            {"lag_bytes", std::to_underlying(std::max(status.source_position, status.position)) -
+                              std::to_underlying(status.position)},
+            {"tables", Json::array()}};
+  if (status.copy) json["copy"] = ReportCopy(*status.copy);
+  for (const TableStatus& table : status.tables) {
+    const auto sql_error = sql_errors.find(table.name);
+    json["tables"].push_back({{"name", table.name.ToString()},
+                              {"source", table.source},
+                              {"state", kTableStates.at(std::to_underlying(table.state))},
+                              {"stale", table.stale},
+                              {"reason", table.reason},
+                              {"notes", table.notes},
+                              {"sql_error", sql_error == sql_errors.end() ? "" : sql_error->second}});
+  }
+  return json;
+}
+
+}  // namespace
+
+Json ReportMirrors(pipeline::Service& service) {
+  const clickhouse::FollowerStatus follower = service.follower().Status();
+  std::map<TableName, std::string> sql_errors;
+  for (const catalog::Table& table :
+       service.lake().catalog.Transact([](auto& transaction) { return transaction.Tables(); })) {
+    const auto found = follower.tables.find(table.id);
+    if (found == follower.tables.end()) continue;
+    if (const auto& error = found->second.error) sql_errors[table.name] = error->what();
+  }
+  Json mirrors = Json::array();
+  for (const auto& mirror : service.Mirrors())
+    mirrors.push_back(ReportMirror(mirror->definition(), mirror->board().Status(), sql_errors));
+  return mirrors;
+}
+
+Json ReportNewMirror(const std::string& name, const postgres::Preflight& preflight) {
+  Json json{{"name", name},
+            {"source", postgres::DescribeUrl(preflight.source.url)},
+            {"slot", preflight.source.slot},
+            {"publication", preflight.source.selection.publication},
+            {"warnings", preflight.warnings}};
+  for (const postgres::SourceTable& table : preflight.tables) {
+    json["tables"].push_back({{"name", TableName{name, table.name.Target()}.ToString()},
+                              {"source", table.name.written},
+                              {"state", table.refusal.empty() ? "waiting" : "left_out"},
+                              {"reason", table.refusal},
+                              {"notes", table.notes}});
+  }
+  return json;
+}
+
+Json ReportTables(lake::Lake& lake) {
+  return lake.catalog.Transact([](catalog::Transaction& transaction) {
+    Json tables = Json::array();
+    for (const catalog::Table& table : transaction.Tables()) {
+      if (table.visible == kNoGeneration) continue;
+      Json json{{"name", table.name.ToString()}, {"mirror", table.source}, {"version", table.changed}};
+      for (const Column& column : Schema::Deserialize(transaction.GetGeneration(table.visible).schema).columns) {
+        if (!column.hidden)
+          json["columns"].push_back(
+              {{"name", column.name}, {"type", column.type.ToString()}, {"nullable", column.nullable}});
+      }
+      int64_t files = 0;
+      int64_t stored_rows = 0;
+      for (const catalog::Run& run : transaction.AllRuns(table.visible)) {
+        files += run.file.empty() ? 0 : 1;
+        stored_rows += run.rows;
+      }
+      json.update({{"files", files}, {"stored_rows", stored_rows}});
+      tables.push_back(std::move(json));
+    }
+    return tables;
+  });
+}
+
+Json ReportEngine(const engine::EngineStatus& status) {
+  return {{"running", status.running}, {"pid", status.pid}, {"restarts", status.restarts}, {"error", status.error}};
+}
+
+}  // namespace forebay::server

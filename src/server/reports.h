@@ -1,0 +1,15 @@
+#pragma once
+
+#include "base/json.h"
+#include "engine/supervisor.h"
+#include "pipeline/service.h"
+
+// The API's descriptions of things. None holds a secret.
+namespace forebay::server {
+
+Json ReportMirrors(pipeline::Service& service);
+Json ReportNewMirror(const std::string& name, const postgres::Preflight& preflight);
+Json ReportTables(lake::Lake& lake);
+Json ReportEngine(const engine::EngineStatus& status);
+
+}  // namespace forebay::server
