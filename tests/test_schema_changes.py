@@ -88,8 +88,13 @@ def test_table_that_loses_its_identity_is_unpublished_so_that_updates_work(mirro
     mirror.source.execute("ALTER TABLE t DROP CONSTRAINT t_pkey")
     published = "SELECT FROM pg_publication_tables WHERE tablename = 't'"
     wait_until(lambda: not mirror.source.rows(published), "the table to leave the publication")
-    mirror.follow("bystander", "UPDATE t SET v = 0; INSERT INTO bystander DEFAULT VALUES")
-    assert mirror.tables()["t"]["reason"]
+    mirror.source.execute("UPDATE t SET v = 0; INSERT INTO bystander DEFAULT VALUES")
+    waited = mirror.forebay.attempt("wait", mirror.name)
+    assert waited.returncode != 0
+    assert "REPLICA IDENTITY FULL" in waited.stderr
+    assert mirror.tables()["t"]["stale"]
+    mirror.compare("bystander")
+    mirror.follow("t", "ALTER TABLE t REPLICA IDENTITY FULL")
 
 
 def test_dropped_table_keeps_its_rows_and_the_others_go_on(mirror):

@@ -38,6 +38,11 @@ size_t BatchBuilder::bytes() const {
   return total;
 }
 
+void BatchBuilder::Expect(size_t total_bytes) {
+  const double factor = static_cast<double>(total_bytes) / static_cast<double>(bytes() + 1);
+  for (ColumnBuilder& column : columns_) column.Reserve(factor);
+}
+
 Batch BatchBuilder::Finish() {
   arrow::ArrayDataVector arrays;
   for (int i = 0; i < schema_->num_fields(); ++i) {

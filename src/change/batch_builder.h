@@ -27,6 +27,8 @@ class BatchBuilder final {
   void EndChange(Op op, const ChangeStamp& stamp, std::span<const int32_t> absent_ids = {});
 
   [[nodiscard]] size_t bytes() const;
+  // Makes room for `total_bytes` of rows like those that it holds.
+  void Expect(size_t total_bytes);
 
   // Leaves the builder empty.
   Batch Finish();

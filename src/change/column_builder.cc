@@ -35,6 +35,14 @@ void ColumnBuilder::AppendNull() {
   }
 }
 
+void ColumnBuilder::Reserve(double factor) {
+  for (arrow::BufferBuilder* buffer : {&values_, &offsets_}) {
+    const auto bytes = static_cast<int64_t>(static_cast<double>(buffer->length()) * factor);
+    if (bytes > buffer->capacity()) Check(buffer->Resize(bytes, /*shrink_to_fit=*/false));
+  }
+  if (elements_) elements_->Reserve(factor);
+}
+
 void ColumnBuilder::Encode(int32_t index, std::string& out) const {
   const bool null = !nulls_.empty() && nulls_.back() >= index && std::ranges::binary_search(nulls_, index);
   out.push_back(null ? '\0' : '\1');

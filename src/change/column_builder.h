@@ -46,6 +46,9 @@ class ColumnBuilder final {
     return values_.length() + offsets_.length() + (elements_ ? elements_->bytes() : 0) + (nulls_.size() * 4);
   }
 
+  // Makes room for `factor` times what it holds, which spares the copies of growing by steps.
+  void Reserve(double factor);
+
   // Leaves the builder empty.
   std::shared_ptr<arrow::ArrayData> Finish(const std::shared_ptr<arrow::DataType>& type);
 

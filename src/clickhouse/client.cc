@@ -26,8 +26,19 @@ std::string QuoteName(std::string_view name) { return Quote(name, '`'); }
 
 std::string QuoteText(std::string_view text) { return Quote(text, '\''); }
 
+HttpClient Client::TakeConnection() {
+  const std::scoped_lock lock(mutex_);
+  if (idle_.empty()) return HttpClient(endpoint_);
+  HttpClient connection = std::move(idle_.back());
+  idle_.pop_back();
+  return connection;
+}
+
 std::string Client::Send(const HttpRequest& request) {
-  HttpResponse response = http_.Send(request, stop_);
+  HttpClient connection = TakeConnection();
+  HttpResponse response = connection.Send(request, stop_);
+  const std::scoped_lock lock(mutex_);
+  idle_.push_back(std::move(connection));
   if (!response.ok()) Fail(ErrorKind::kUnavailable, "ClickHouse: {}", Trim(response.body).substr(0, kLongestMessage));
   return std::move(response.body);
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <mutex>
 #include <stop_token>
 #include <string>
 #include <string_view>
@@ -12,10 +13,11 @@ namespace forebay::clickhouse {
 std::string QuoteName(std::string_view name);
 std::string QuoteText(std::string_view text);
 
-// Talks to the built-in engine and to a user's server alike. Every failure is kUnavailable. Not thread-safe.
+// Talks to the built-in engine and to a user's server alike, with a connection for each request that is under way.
+// Every failure is kUnavailable. Thread-safe.
 class Client final {
  public:
-  Client(const HttpEndpoint& endpoint, std::stop_token stop) : http_(endpoint), stop_(std::move(stop)) {}
+  Client(HttpEndpoint endpoint, std::stop_token stop) : endpoint_(std::move(endpoint)), stop_(std::move(stop)) {}
 
   void Execute(const std::string& sql);
   // For a query whose columns are all of type String.
@@ -24,10 +26,13 @@ class Client final {
   void Insert(const std::string& sql, std::string_view data);
 
  private:
+  HttpClient TakeConnection();
   std::string Send(const HttpRequest& request);
 
-  HttpClient http_;
-  std::stop_token stop_;
+  const HttpEndpoint endpoint_;
+  const std::stop_token stop_;
+  std::mutex mutex_;
+  std::vector<HttpClient> idle_;
 };
 
 }  // namespace forebay::clickhouse

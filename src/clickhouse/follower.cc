@@ -1,7 +1,8 @@
 #include "clickhouse/follower.h"
 
 #include <algorithm>
-#include <atomic>
+#include <ranges>
+#include <set>
 #include <utility>
 
 #include "base/log.h"
@@ -11,7 +12,8 @@ namespace {
 
 using catalog::Transaction;
 
-constexpr size_t kConnections = 2;
+constexpr size_t kTablesAtOnce = 3;
+constexpr size_t kPagesAtOnce = 3;
 constexpr Duration kSurveyInterval = 2s;
 constexpr Duration kRetryCheck = 200ms;
 // A query that began just before a view was switched still needs the table behind the old one.
@@ -34,30 +36,31 @@ FollowerStatus Follower::Status() const {
 }
 
 void Follower::Run(const std::stop_token& stop) {
-  std::vector<Client> clients;
-  while (clients.size() < kConnections) clients.emplace_back(endpoint_, stop);
+  Client client(endpoint_, stop);
   Backoff backoff;
   Clock::time_point next_survey;
   uint64_t surveyed = 0;
   while (!stop.stop_requested()) {
     const uint64_t signals = lake_.changed.count();
     try {
+      if (FinishSteps()) next_survey = {};
+      // A survey passes over tables that are in a step, so one that was asked for lets the steps end first.
       const uint64_t requested = survey_requests_;
-      if (requested > surveyed || Clock::now() >= next_survey) {
-        Survey(clients.front());
-        for (auto& [id, entry] : entries_) entry.retry_at = requested > surveyed ? Clock::time_point() : entry.retry_at;
+      const bool asked = requested > surveyed;
+      if (asked ? running_ == 0 : Clock::now() >= next_survey) {
+        Survey(client);
+        for (Entry& entry : entries_ | std::views::values) entry.due_at = asked ? Clock::time_point() : entry.due_at;
         surveyed = requested;
         next_survey = Clock::now() + kSurveyInterval;
       }
-      const std::vector<Entry*> due = DueTables();
-      StepAll(clients, due);
-      if (std::ranges::any_of(due, [](const Entry* entry) { return entry->error.has_value(); })) next_survey = {};
+      NoteChanges();
+      if (requested == surveyed) StartSteps(client);
       Report(surveyed, "");
       backoff.Reset();
-      const bool retrying = std::ranges::any_of(entries_, [](const auto& entry) { return entry.second.behind; });
-      if (due.empty()) lake_.changed.WaitPast(signals, retrying ? kRetryCheck : kSurveyInterval, stop);
+      const bool retrying = std::ranges::any_of(entries_ | std::views::values, &Entry::behind);
+      lake_.changed.WaitPast(signals, retrying ? kRetryCheck : kSurveyInterval, stop);
     } catch (const std::exception& error) {
-      if (stop.stop_requested()) return;
+      if (stop.stop_requested()) break;
       if (Status().error != error.what())
         LogWarning("SQL is behind the lake until ClickHouse answers. {}", error.what());
       Report(surveyed, error.what());
@@ -65,27 +68,32 @@ void Follower::Run(const std::stop_token& stop) {
       SleepFor(std::min(backoff.Next(), kSurveyInterval), stop);
     }
   }
+  entries_.clear();
 }
 
 void Follower::Survey(Client& client) {
-  inventory_.clear();
+  const auto inventory = std::make_shared<Inventory>();
   for (auto& row : client.SelectStrings(std::format(
            "SELECT database, name, comment, toString(ifNull(total_rows, 0)) FROM system.tables "
            "WHERE database NOT IN ('system', 'information_schema', 'INFORMATION_SCHEMA') AND startsWith(comment, {})",
            QuoteText(OwnerMark(lake_.catalog.lake_id()))))) {
-    inventory_[{row.at(0), row.at(1)}] = {.comment = row.at(2), .rows = std::stoll(row.at(3))};
+    (*inventory)[{row.at(0), row.at(1)}] = {.comment = row.at(2), .rows = std::stoll(row.at(3))};
   }
   const auto tables = lake_.catalog.Transact([](Transaction& transaction) { return transaction.Tables(); });
-  DropLeftovers(client, tables);
-  std::map<TableId, Entry> kept;
-  for (const catalog::Table& table : tables) kept.insert(entries_.extract(table.id));
-  entries_ = std::move(kept);
-  for (auto& [id, entry] : entries_) {
-    if (!entry.follower.Confirm(inventory_)) entry.behind = true;
+  DropLeftovers(client, *inventory, tables);
+  inventory_ = inventory;
+  std::set<TableId> existing;
+  for (const catalog::Table& table : tables) existing.insert(table.id);
+  std::erase_if(entries_,
+                [&](const auto& entry) { return !existing.contains(entry.first) && !entry.second.step.valid(); });
+  for (Entry& entry : entries_ | std::views::values) {
+    if (entry.step.valid() || entry.follower.Confirm(*inventory)) continue;
+    entry.behind = true;
+    entry.progress.shown_through = {};
   }
 }
 
-void Follower::DropLeftovers(Client& client, const std::vector<catalog::Table>& tables) {
+void Follower::DropLeftovers(Client& client, const Inventory& inventory, const std::vector<catalog::Table>& tables) {
   std::set<TableName> wanted;
   for (const catalog::Table& table : tables) {
     wanted.insert(table.name);
@@ -94,70 +102,81 @@ void Follower::DropLeftovers(Client& client, const std::vector<catalog::Table>& 
     }
   }
   const auto before = std::exchange(unused_since_, {});
-  std::vector<TableName> doomed;
-  for (const auto& [name, entry] : inventory_) {
+  for (const auto& [name, entry] : inventory) {
     if (wanted.contains(name)) continue;
     if (name.database == kHiddenDatabase) {
-      if (std::ranges::any_of(inventory_, [&](const auto& view) { return ViewReads(view.second.comment, name); }))
+      if (std::ranges::any_of(inventory, [&](const auto& view) { return ViewReads(view.second.comment, name); }))
         continue;
       const auto since = before.contains(name) ? before.at(name) : Clock::now();
       unused_since_[name] = since;
       if (Clock::now() - since < kDropDelay) continue;
     }
-    doomed.push_back(name);
-  }
-  for (const TableName& name : doomed) {
+
     client.Execute(std::format("DROP TABLE IF EXISTS {} SETTINGS max_table_size_to_drop = 0", Qualified(name)));
-    inventory_.erase(name);
   }
 }
 
-std::vector<Follower::Entry*> Follower::DueTables() {
+void Follower::NoteChanges() {
   for (const catalog::Table& table :
        lake_.catalog.Transact([&](Transaction& transaction) { return transaction.TablesChangedAfter(seen_); })) {
     const auto [entry, is_new] = entries_.try_emplace(table.id, TableFollower(lake_, table.name));
-    if (is_new) entry->second.follower.Confirm(inventory_);
+    if (is_new) entry->second.follower.Confirm(*inventory_);
     entry->second.behind = true;
     seen_ = std::max(seen_, table.changed);
   }
+}
+
+void Follower::StartSteps(Client& client) {
   std::vector<Entry*> due;
-  const auto now = Clock::now();
-  for (auto& [id, entry] : entries_) {
-    if (entry.behind && entry.retry_at <= now) due.push_back(&entry);
+  for (const auto now = Clock::now(); Entry& entry : entries_ | std::views::values) {
+    if (entry.behind && !entry.step.valid() && entry.due_at <= now) due.push_back(&entry);
   }
-  return due;
+  // Those that have waited longest go first, and a table that is alone may take more of the connections.
+  std::ranges::sort(due, {}, &Entry::due_at);
+  const size_t pages = due.size() + running_ == 1 ? kPagesAtOnce : kPagesAtOnce - 1;
+  for (Entry* entry : due | std::views::take(kTablesAtOnce - running_)) {
+    std::packaged_task step(
+        [&client, entry, pages, inventory = inventory_] { return entry->follower.Step(client, *inventory, pages); });
+    auto result = step.get_future();
+    entry->thread = std::jthread([this, step = std::move(step)]() mutable {
+      step();
+      lake_.changed.Raise();
+    });
+    entry->step = std::move(result);
+    entry->behind = false;
+    ++running_;
+  }
 }
 
-void Follower::StepAll(std::span<Client> clients, const std::vector<Entry*>& due) {
-  std::atomic<size_t> next = 0;
-  const auto work = [&](Client& client) {
-    for (size_t i = next++; i < due.size(); i = next++) Step(client, *due[i]);
-  };
-  std::vector<std::jthread> helpers;
-  for (size_t i = 1; i < std::min(clients.size(), due.size()); ++i) helpers.emplace_back(work, std::ref(clients[i]));
-  work(clients.front());
-}
-
-void Follower::Step(Client& client, Entry& entry) {
-  try {
-    entry.behind = entry.follower.Step(client, inventory_);
-    entry.error.reset();
-    entry.backoff.Reset();
-  } catch (const std::exception& failure) {
-    const Error error = AsError(failure);
-    if (error.kind() != ErrorKind::kCancelled &&
-        (!entry.error || std::string_view(entry.error->what()) != error.what())) {
-      LogWarning("{} is behind in SQL, and will be tried again. {}", entry.follower.name().ToString(), error.what());
+bool Follower::FinishSteps() {
+  bool any_failed = false;
+  for (Entry& entry : entries_ | std::views::values) {
+    if (!entry.step.valid() || entry.step.wait_for(0s) != std::future_status::ready) continue;
+    --running_;
+    entry.thread.join();
+    entry.due_at = Clock::now();
+    std::optional<Error>& last_error = entry.progress.error;
+    try {
+      entry.behind = entry.step.get() || entry.behind;
+      last_error.reset();
+      entry.backoff.Reset();
+    } catch (const std::exception& failure) {
+      if (!last_error || std::string_view(last_error->what()) != failure.what()) {
+        LogWarning("{} is behind in SQL, and will be tried again. {}", entry.follower.name().ToString(),
+                   failure.what());
+      }
+      last_error = AsError(failure);
+      entry.behind = any_failed = true;
+      entry.due_at += entry.backoff.Next();
     }
-    entry.error = error;
-    entry.retry_at = Clock::now() + entry.backoff.Next();
+    entry.progress.shown_through = entry.follower.shown_through();
   }
+  return any_failed;
 }
 
 void Follower::Report(uint64_t surveyed, const std::string& error) {
   FollowerStatus status{.surveyed = surveyed, .error = error};
-  for (const auto& [id, entry] : entries_)
-    status.tables[id] = {.shown_through = entry.follower.shown_through(), .error = entry.error};
+  for (const auto& [id, entry] : entries_) status.tables[id] = entry.progress;
   const std::scoped_lock lock(mutex_);
   status_ = std::move(status);
   progressed_.Raise();

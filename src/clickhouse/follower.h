@@ -2,11 +2,11 @@
 
 #include <atomic>
 #include <cstdint>
+#include <future>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <optional>
-#include <set>
-#include <span>
 #include <string>
 #include <thread>
 #include <vector>
@@ -31,7 +31,8 @@ struct FollowerStatus {
   std::map<TableId, TableProgress> tables;
 };
 
-// Keeps every lake table in ClickHouse, at its own pace and on its own threads. Nothing waits for it. Thread-safe.
+// Keeps every lake table in ClickHouse, a few tables at a time, on threads of its own. Nothing waits for it.
+// Thread-safe.
 class Follower final {
  public:
   Follower(lake::Lake& lake, HttpEndpoint endpoint);
@@ -44,28 +45,32 @@ class Follower final {
 
  private:
   struct Entry {
-    TableFollower follower;
+    TableFollower follower;  // Belongs to `step` while that is valid.
+    TableProgress progress;
     bool behind = true;
-    std::optional<Error> error;
     Backoff backoff;
-    Clock::time_point retry_at;
+    Clock::time_point due_at;
+    std::future<bool> step;
+    std::jthread thread;
   };
 
   void Run(const std::stop_token& stop);
   void Survey(Client& client);
-  void DropLeftovers(Client& client, const std::vector<catalog::Table>& tables);
-  std::vector<Entry*> DueTables();
-  void StepAll(std::span<Client> clients, const std::vector<Entry*>& due);
-  void Step(Client& client, Entry& entry);
+  void DropLeftovers(Client& client, const Inventory& inventory, const std::vector<catalog::Table>& tables);
+  void NoteChanges();
+  void StartSteps(Client& client);
+  // Returns true if any step has failed.
+  bool FinishSteps();
   void Report(uint64_t surveyed, const std::string& error);
 
   lake::Lake& lake_;
   const HttpEndpoint endpoint_;
 
-  // Used by its own threads alone.
+  // Used by its own thread alone.
   std::map<TableId, Entry> entries_;
+  size_t running_ = 0;
   Version seen_{};
-  Inventory inventory_;
+  std::shared_ptr<const Inventory> inventory_;
   std::map<TableName, Clock::time_point> unused_since_;
 
   std::atomic<uint64_t> survey_requests_ = 0;

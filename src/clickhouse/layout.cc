@@ -21,6 +21,10 @@ namespace {
 constexpr std::string_view kTableSettings =
     "fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 10";
 
+// Until a table is shown nobody reads it, and merging a few parts at a time would write its rows again and again.
+constexpr std::string_view kWhileLoading = "min_parts_to_merge_at_once";
+constexpr int kPartsToMergeWhileLoading = 64;
+
 std::string TypeName(const Type& type, bool nullable) {
   if (type.kind == Kind::kList) return std::format("Array({})", TypeName(type.children.front(), true));
   if (nullable) return std::format("Nullable({})", TypeName(type, false));
@@ -84,10 +88,14 @@ std::string CreateHiddenSql(const TableName& hidden, const Schema& schema, const
   // Copied files have neither of the last two columns. Zero is right for both: their rows are the oldest, and alive.
   return std::format(
       "CREATE TABLE {} ({}_version UInt64, _deleted UInt8) ENGINE = ReplacingMergeTree(_version, _deleted) "
-      "ORDER BY ({}) SETTINGS {} COMMENT {}",
+      "ORDER BY ({}) SETTINGS {}, {} = {} COMMENT {}",
       Qualified(hidden), columns,
       Join(schema.key, ", ", [&](int position) { return schema.columns[position].stored_name(); }), kTableSettings,
-      QuoteText(comment));
+      kWhileLoading, kPartsToMergeWhileLoading, QuoteText(comment));
+}
+
+std::string EndLoadingSql(const TableName& hidden) {
+  return std::format("ALTER TABLE {} RESET SETTING {}", Qualified(hidden), kWhileLoading);
 }
 
 std::string CreateViewSql(const TableName& view, const TableName& hidden, const Schema& schema,

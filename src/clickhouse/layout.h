@@ -24,6 +24,7 @@ std::string HiddenName(const std::string& lake_id, GenerationId generation);
 std::string Qualified(const TableName& name);
 
 std::string CreateHiddenSql(const TableName& hidden, const Schema& schema, const std::string& comment);
+std::string EndLoadingSql(const TableName& hidden);
 std::string CreateViewSql(const TableName& view, const TableName& hidden, const Schema& schema,
                           const NullLists& null_lists, const std::string& comment);
 

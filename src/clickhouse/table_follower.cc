@@ -3,7 +3,10 @@
 #include <arrow/buffer.h>
 
 #include <algorithm>
+#include <future>
+#include <mutex>
 #include <optional>
+#include <ranges>
 #include <set>
 #include <utility>
 
@@ -87,24 +90,38 @@ TableFollower::Target& TableFollower::Open(Client& client, const Inventory& inve
   return targets_.emplace(generation, std::move(target)).first->second;
 }
 
-void TableFollower::Load(Client& client, Target& target, lake::FeedPage& page) {
-  Bytes bytes;
-  std::string_view format = "Parquet";
+TableFollower::Payload TableFollower::Encode(const Target& target, lake::FeedPage& page, NullLists& null_lists) {
   try {
-    if (TakesCopiedFiles(*target.schema)) bytes = page.ReadCopiedFile();
-    if (!bytes) {
-      bytes = EncodeArrowStream(ToHiddenRows(*target.schema, page.ReadChanges(), target.cursor.null_lists));
-      format = "ArrowStream";
-    }
+    if (Bytes file = TakesCopiedFiles(*target.schema) ? page.ReadCopiedFile() : nullptr)
+      return {"Parquet", std::move(file)};
+    return {"ArrowStream", EncodeArrowStream(ToHiddenRows(*target.schema, page.ReadChanges(), null_lists))};
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::kDamaged) lake::CastDoubt(lake_, target.generation, error.what());
     throw;
   }
-  // The view must be ready for a NULL list before one arrives.
-  if (IsShown(target)) Show(client, target);
-  client.Insert(std::format("INSERT INTO {} FORMAT {}", Qualified(target.hidden), format), std::string_view(*bytes));
-  target.cursor.feed = page.next();
-  target.cursor.least_rows += page.copied_rows();
+}
+
+void TableFollower::Load(Client& client, Target& target, std::vector<lake::FeedPage>& pages) {
+  std::mutex mutex;
+  const auto load = [&](lake::FeedPage& page) {
+    NullLists null_lists;
+    const Payload payload = Encode(target, page, null_lists);
+    {
+      // The view must be ready for a NULL list before one arrives.
+      const std::scoped_lock lock(mutex);
+      target.cursor.null_lists.merge(null_lists);
+      if (IsShown(target)) Show(client, target);
+    }
+    client.Insert(std::format("INSERT INTO {} FORMAT {}", Qualified(target.hidden), payload.format),
+                  std::string_view(*payload.bytes));
+  };
+  std::vector<std::future<void>> others;
+  for (lake::FeedPage& page : pages | std::views::drop(1))
+    others.push_back(std::async(std::launch::async, load, std::ref(page)));
+  load(pages.front());
+  for (auto& other : others) other.get();
+  for (const lake::FeedPage& page : pages) target.cursor.least_rows += page.copied_rows();
+  target.cursor.feed = pages.back().next();
   Save(target);
 }
 
@@ -126,11 +143,12 @@ void TableFollower::Show(Client& client, const Target& target) {
          name_.ToString());
   }
   client.Execute("CREATE DATABASE IF NOT EXISTS " + QuoteName(name_.database));
+  client.Execute(EndLoadingSql(target.hidden));
   client.Execute(CreateViewSql(name_, target.hidden, *target.schema, target.cursor.null_lists, comment));
   view_comment_ = comment;
 }
 
-bool TableFollower::Step(Client& client, const Inventory& inventory) {
+bool TableFollower::Step(Client& client, const Inventory& inventory, size_t pages) {
   const auto table = lake_.catalog.Transact([&](Transaction& transaction) { return transaction.FindTable(name_); });
   if (!table) return false;
   // A copy is loaded while it is being made, so that it can be shown as soon as it is whole.
@@ -144,13 +162,23 @@ bool TableFollower::Step(Client& client, const Inventory& inventory) {
         lake_.catalog.Transact([&](Transaction& transaction) { return transaction.GetGeneration(id); });
     if (!generation.doubt.empty()) continue;
     Target& target = Open(client, inventory, id, table->changed);
-    std::optional<lake::FeedPage> page;
-    lake_.catalog.Transact(
-        [&](Transaction& transaction) { page.emplace(lake_, transaction, id, target.schema, target.cursor.feed); });
-    if (!page->empty()) Load(client, target, *page);
-    more = more || (!page->empty() && page->remaining());
+    std::vector<lake::FeedPage> due;
+    std::optional<Version> remaining;
+    lake_.catalog.Transact([&](Transaction& transaction) {
+      // Readers would see pages land out of order.
+      const size_t at_once = IsShown(target) ? 1 : pages;
+      do {
+        lake::FeedPage page(lake_, transaction, id, target.schema,
+                            due.empty() ? target.cursor.feed : due.back().next());
+        remaining = page.remaining();
+        if (page.empty()) break;
+        due.push_back(std::move(page));
+      } while (remaining && due.size() < at_once);
+    });
+    if (!due.empty()) Load(client, target, due);
+    more = more || (!due.empty() && remaining);
 
-    const Version loaded_through = page->remaining() ? *page->remaining() + -1 : table->changed;
+    const Version loaded_through = remaining ? *remaining + -1 : table->changed;
     if (id == table->visible && loaded_through >= std::max(generation.visible_from, target.cursor.show_after)) {
       Show(client, target);
       // What was committed after the table was read may belong to a newer generation.

@@ -29,9 +29,9 @@ class TableFollower final {
   // Forgets whatever ClickHouse turns out not to have. Returns false if there was any.
   bool Confirm(const Inventory& inventory);
 
-  // Loads one page of each generation that matters. `inventory` is the one last confirmed. Returns true if there is
-  // more.
-  bool Step(Client& client, const Inventory& inventory);
+  // Loads up to `pages` pages at once, of each generation that matters. `inventory` is the one last confirmed.
+  // Returns true if there is more.
+  bool Step(Client& client, const Inventory& inventory, size_t pages);
 
   [[nodiscard]] const TableName& name() const { return name_; }
   // SQL shows all that the lake had at this version.
@@ -52,9 +52,15 @@ class TableFollower final {
     Cursor cursor;
   };
 
+  struct Payload {
+    std::string_view format;
+    Bytes bytes;
+  };
+
   [[nodiscard]] static bool Holds(const Inventory& inventory, const Target& target);
   Target& Open(Client& client, const Inventory& inventory, GenerationId generation, Version changed);
-  void Load(Client& client, Target& target, lake::FeedPage& page);
+  void Load(Client& client, Target& target, std::vector<lake::FeedPage>& pages);
+  Payload Encode(const Target& target, lake::FeedPage& page, NullLists& null_lists);
   void Save(const Target& target);
   [[nodiscard]] std::string ViewComment(const Target& target) const;
   [[nodiscard]] bool IsShown(const Target& target) const;

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <tuple>
+#include <utility>
 
 #include "base/error.h"
 #include "base/hash.h"
@@ -28,9 +29,9 @@ bool DependsOnEarlierRows(const Schema& schema, const arrow::RecordBatch& batch)
 
 }  // namespace
 
-StagedRun::StagedRun(Lake& lake, const Schema& schema, const Batch& batch, Placement placement) {
+StagedRun::StagedRun(Lake& lake, const Schema& schema, Batch batch, Placement placement) {
   Ensure(batch->num_rows() > 0);
-  const Batch sorted = SortByKey(schema, batch);
+  const Batch sorted = SortByKey(schema, std::exchange(batch, nullptr));
   const KeyEncoder key_of(schema, *sorted);
   const size_t bytes = BytesOf(*sorted);
   run_ = {.kind = RunKind::kCopied,

@@ -18,7 +18,7 @@ enum class Placement : uint8_t {
 class StagedRun final {
  public:
   // Takes at least one row, in any order.
-  StagedRun(Lake& lake, const Schema& schema, const Batch& batch, Placement placement = Placement::kBySize);
+  StagedRun(Lake& lake, const Schema& schema, Batch batch, Placement placement = Placement::kBySize);
 
   // Its version range is that of the batch's ordinals.
   [[nodiscard]] const catalog::Run& run() const { return run_; }

@@ -124,12 +124,13 @@ std::optional<Misfit> CopyRound::Perform(RangeReader& reader, const Task& task) 
     return std::nullopt;
   }
   const auto lease = budget_.Reserve(budget_.batch_bytes(), stop_.get_token());
-  return reader.Read(*job.plan, *task.range, budget_.batch_bytes(), [&](const Batch& rows) {
+  return reader.Read(*job.plan, *task.range, budget_.batch_bytes(), [&](Batch rows) {
+    const int64_t count = rows->num_rows();
     lake::Draft draft;
-    draft.AddCopiedRows(job.name, job.generation, lake::StagedRun(lake_, job.plan->schema, rows));
+    draft.AddCopiedRows(job.name, job.generation, lake::StagedRun(lake_, job.plan->schema, std::move(rows)));
     std::move(draft).Commit(lake_, writer_);
     const std::scoped_lock lock(mutex_);
-    rows_ += rows->num_rows();
+    rows_ += count;
   });
 }
 

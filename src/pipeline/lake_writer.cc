@@ -16,8 +16,10 @@ LakeWriter::LakeWriter(lake::Lake& lake, MemoryBudget& budget, lake::Writer writ
 void LakeWriter::AddChanges(const TableName& table, std::shared_ptr<const Schema> schema, Batch changes,
                             lake::Placement placement) {
   auto lease = budget_.Reserve(BytesOf(*changes), stop_);
-  Edit([this, table, placement, schema = std::move(schema), changes = std::move(changes), lease = std::move(lease)](
-           lake::Draft& draft) { draft.AddChanges(table, lake::StagedRun(lake_, *schema, changes, placement)); });
+  Edit([this, table, placement, schema = std::move(schema), changes = std::move(changes),
+        lease = std::move(lease)](lake::Draft& draft) mutable {
+    draft.AddChanges(table, lake::StagedRun(lake_, *schema, std::move(changes), placement));
+  });
 }
 
 void LakeWriter::Commit(std::string position, std::move_only_function<void()> on_durable) {

@@ -13,16 +13,19 @@ constexpr Duration kLiveCommitInterval = 50ms;
 constexpr Duration kBulkCommitInterval = 1s;
 constexpr int64_t kBehindMicros = 500'000;
 
-// The server makes a system call for each change. With nobody waiting on the socket, that call is several times
-// cheaper.
+// The server makes a system call for each change, which is several times cheaper while nobody reads the socket. So a
+// backlog is read in gulps, far enough apart to fill most of the server's send buffer but not all of it.
 constexpr Duration kLivePause = 5ms;
-constexpr Duration kBulkPause = 20ms;
+constexpr Duration kLongestPause = 40ms;
+constexpr int64_t kGulpBytes = int64_t{3} << 20;
+constexpr int64_t kFramingBytes = 30;
 constexpr Duration kIdleWait = 200ms;
 constexpr int kMessagesInATurn = 4096;
 
 constexpr Duration kCatalogCheckInterval = 1s;
 constexpr int kCatalogCheckDuty = 100;  // The checks take at most one part in this many of the time.
 constexpr Duration kThoroughCheckInterval = 60s;
+constexpr Duration kObstacleCheckInterval = 5s;
 
 }  // namespace
 
@@ -79,7 +82,8 @@ MirrorSession::Read MirrorSession::Pump() {
       return Read::kSome;
     }
     const auto message = stream_->TryRead();
-    if (!message) return count == 0 ? Read::kNothing : Read::kAll;
+    if (!message) return gulp_bytes_ == 0 ? Read::kNothing : Read::kAll;
+    gulp_bytes_ += std::ssize(message->pgoutput) + kFramingBytes;
     if (message->pgoutput.empty()) {
       decoder_.ConsumeKeepalive(message->sent);
       behind_ = false;
@@ -94,7 +98,9 @@ MirrorSession::Read MirrorSession::Pump() {
 void MirrorSession::Rest(Read read) {
   if (read == Read::kSome) return;
   if (read == Read::kAll) {
-    SleepFor(behind_ ? kBulkPause : kLivePause, context_.stop);
+    pause_ = std::clamp<Duration>(pause_ * kGulpBytes / (std::exchange(gulp_bytes_, 0) + 1), 1ms,
+                                  behind_ ? kLongestPause : kLivePause);
+    SleepFor(pause_, context_.stop);
     return;
   }
   behind_ = false;
@@ -148,7 +154,8 @@ void MirrorSession::CheckCatalog(bool thoroughly) {
   const Inspection inspection = InspectAndPublish(attachment_.control, context_.mirror.source.selection);
   tables_.Reconcile(attachment_.control, inspection.description);
   catalog_digest_ = std::move(digest);
-  next_thorough_check_ = Clock::now() + (inspection.complete ? kThoroughCheckInterval : 10 * kCatalogCheckInterval);
+  next_thorough_check_ =
+      Clock::now() + (!inspection.complete || tables_.AnyBlocked() ? kObstacleCheckInterval : kThoroughCheckInterval);
 }
 
 bool MirrorSession::CommitIsDue(Read read) {

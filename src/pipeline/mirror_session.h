@@ -45,7 +45,9 @@ class MirrorSession final {
   postgres::ChangeDecoder& decoder_;
   MirrorCopies copies_;
 
-  bool behind_ = false;  // The server is sending old transactions as fast as it can.
+  bool behind_ = false;     // The server is sending old transactions as fast as it can.
+  int64_t gulp_bytes_ = 0;  // Read since the last pause.
+  Duration pause_{};
   MirrorPosition committed_;
   Clock::time_point committed_at_;
 

@@ -238,6 +238,12 @@ void MirrorTables::PublishCopies() {
 
 bool MirrorTables::AnyDueForCopy() const { return std::ranges::any_of(tables_ | std::views::values, IsDue); }
 
+bool MirrorTables::AnyBlocked() const {
+  return std::ranges::any_of(tables_ | std::views::values, [](const MirrorTable& table) {
+    return table.phase == Phase::kWaiting && !NeedsCopy(table);
+  });
+}
+
 bool MirrorTables::AnyIn(Phase phase) const {
   return std::ranges::contains(tables_ | std::views::values, phase, &MirrorTable::phase);
 }

@@ -44,6 +44,7 @@ class MirrorTables final : private postgres::ChangeSink {
   std::vector<TableName> TakeAbandonedCopies() { return std::exchange(abandoned_, {}); }
 
   [[nodiscard]] bool AnyDueForCopy() const;
+  [[nodiscard]] bool AnyBlocked() const;
   [[nodiscard]] bool AnyIn(Phase phase) const;
   // No table is on its way to streaming.
   [[nodiscard]] bool settled() const;

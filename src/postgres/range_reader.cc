@@ -108,6 +108,7 @@ std::optional<Misfit> RangeReader::Read(const TablePlan& plan, const BlockRange&
   // Negative, since the stream counts up from one.
   int64_t occurrence = -(range.number << 32);
   size_t unchecked_bytes = 0;
+  bool sized = false;
   for (bool first = true; const auto message = NextMessage();) {
     WireReader in(*message);
     if (std::exchange(first, false)) {
@@ -122,6 +123,7 @@ std::optional<Misfit> RangeReader::Read(const TablePlan& plan, const BlockRange&
     if ((unchecked_bytes += message->size()) < batch_bytes / 64) continue;
     unchecked_bytes = 0;
     ThrowIfStopped(stop_);
+    if (!std::exchange(sized, true)) rows.batch().Expect(std::min<size_t>(range.estimated_bytes, batch_bytes) / 8 * 9);
     if (rows.fits() && rows.batch().bytes() >= batch_bytes) sink(rows.batch().Finish());
   }
   connection_.Query(std::string(kUnlock));

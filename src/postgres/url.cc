@@ -10,6 +10,7 @@
 #include <memory>
 
 #include "base/error.h"
+#include "base/text.h"
 
 namespace forebay::postgres {
 namespace {
@@ -19,9 +20,21 @@ using Options = std::map<std::string, std::string>;
 constexpr auto kFileOptions =
     std::to_array<std::string_view>({"sslrootcert", "sslcert", "sslkey", "sslcrl", "sslcrldir", "passfile"});
 
+// libpq's messages may quote any part of the URL. The name of a parameter that follows the host is safe to repeat.
+void RefuseUnknownParameter(const std::string& url, std::string_view message) {
+  constexpr std::string_view kUnknown = "invalid URI query parameter: ";
+  if (message.starts_with(kUnknown) && !url.substr(url.find('?') + 1).contains('@')) {
+    Fail(ErrorKind::kInvalid, "The source's URL has the parameter {}, which libpq does not know. Take it out.",
+         Trim(message.substr(kUnknown.size())));
+  }
+}
+
 Options Parse(const std::string& url, bool with_environment) {
-  const std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)> parsed(PQconninfoParse(url.c_str(), nullptr),
+  char* message = nullptr;
+  const std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)> parsed(PQconninfoParse(url.c_str(), &message),
                                                                             PQconninfoFree);
+  if (const std::unique_ptr<char, decltype(&PQfreemem)> owned(message, PQfreemem); owned)
+    RefuseUnknownParameter(url, message);
   Options options;
   for (const PQconninfoOption* option = parsed.get(); option != nullptr && option->keyword != nullptr; ++option) {
     const char* value = option->val;

@@ -52,6 +52,7 @@ void Serve(const ServeOptions& options) {
   if (options.memory < kLeastMemory)
     Fail(ErrorKind::kInvalid, "--memory must be at least 8MB. Write it with its unit, such as 512MB.");
   const sigset_t stop_signals = BlockStopSignals();
+
   RaiseFileLimit();
 
   const DataDirectory data(options.data);
