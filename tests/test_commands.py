@@ -116,3 +116,9 @@ def test_wait_draws_progress_only_on_a_terminal(relay, mirror, tmp_path):
         relay.release()
         assert terminal.finish()[0] == 0
     mirror.compare("t")
+
+
+def test_semicolons_in_inserted_rows_are_data(forebay):
+    script = "CREATE TABLE default.notes (v String) ENGINE = Memory; INSERT INTO default.notes FORMAT TSV\na;b\nc;\n"
+    assert forebay.attempt("sql", stdin=script).returncode == 0
+    assert forebay.run("sql", "SELECT v FROM default.notes ORDER BY v; DROP TABLE default.notes") == "a;b\nc;\n"

@@ -90,3 +90,11 @@ def test_sql_ascii_bytes_that_are_not_utf8_pass_unchanged(mirror, path):
     mirror.load(path, schema, r"INSERT INTO t VALUES (1, E'caf\xe9', ARRAY[E'\xff\xfe'])")
     mirror.check("t")
     assert mirror.sql("SELECT hex(v) FROM t") == "636166E9"
+
+
+@pytest.mark.parametrize("database", ["WIN1252"], indirect=True)
+def test_bytes_that_the_code_page_lacks_keep_their_code_point(mirror, path):
+    schema = "CREATE TABLE t (id int PRIMARY KEY, v text, a text[])"
+    mirror.load(path, schema, r"INSERT INTO t VALUES (1, E'\x80\x9d', ARRAY[E'\x81'])")
+    mirror.wait()
+    assert mirror.sql("SELECT hex(v), hex(a[1]) FROM t") == "E282ACC29D\tC281"

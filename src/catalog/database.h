@@ -19,11 +19,13 @@ struct Blob {
 
 class Parameter final {
  public:
+  // NOLINTBEGIN(google-explicit-constructor): parameters are written as a plain list of values.
   template <typename T>
     requires std::is_integral_v<T> || std::is_enum_v<T>
   Parameter(T number) : value_(static_cast<int64_t>(number)) {}
   Parameter(const std::string& text) : value_(std::string_view(text)) {}
   Parameter(Blob blob) : value_(blob) {}
+  // NOLINTEND(google-explicit-constructor)
 
   [[nodiscard]] const auto& value() const { return value_; }
 

@@ -45,7 +45,7 @@ Run ReadRun(Row& row) {
 std::string ReadText(Row& row) { return row.Text(); }
 
 template <typename Read>
-auto All(std::vector<Row> rows, Read read) {
+auto All(std::vector<Row>&& rows, Read read) {
   std::vector<std::invoke_result_t<Read, Row&>> records;
   records.reserve(rows.size());
   for (Row& row : rows) records.push_back(read(row));

@@ -19,6 +19,7 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "engine/lexer.h"
+#include "engine/statement.h"
 
 namespace forebay::cli {
 namespace {
@@ -32,13 +33,18 @@ struct Script {
   std::string rest;                     // Empty if only blanks and comments follow them.
 };
 
-Script Split(const std::string& text) {
+// `whole` is false while more may be typed.
+Script Split(const std::string& text, bool whole) {
   Script script;
   engine::Lexer lexer(text);
   size_t start = std::string::npos;
   for (engine::Token token = lexer.Next(); !token.text.empty(); token = lexer.Next()) {
     if (token.text != ";") {
       start = std::min(start, token.offset);
+      // Rows in a format run to the end of the text, and their semicolons are data.
+      const auto insert =
+          start == token.offset ? engine::ReadDataInsert(std::string_view(text).substr(start)) : std::nullopt;
+      if (whole && insert && AsciiLower(std::string(insert->format)) != "values") break;
     } else if (start != std::string::npos) {
       script.statements.push_back(text.substr(start, token.offset - start));
       start = std::string::npos;
@@ -117,7 +123,7 @@ void RunShell(Runner& runner) {
     if (std::ranges::contains(std::array{"exit", "exit;", "quit", "quit;", "\\q"},
                               AsciiLower(std::string(Trim(entry)))))
       return;
-    const Script script = Split(entry);
+    const Script script = Split(entry, false);
     if (!script.rest.empty()) continue;
     if (!script.statements.empty()) add_history(std::string(Trim(entry)).c_str());
     if (!history.empty()) write_history(history.c_str());
@@ -136,7 +142,7 @@ void RunSql(const ServerLocation& server, const std::optional<std::string>& quer
     RunShell(runner);
     return;
   }
-  const Script script = Split(query ? *query : std::string(std::istreambuf_iterator<char>(std::cin), {}));
+  const Script script = Split(query ? *query : std::string(std::istreambuf_iterator<char>(std::cin), {}), true);
   for (const std::string& statement : script.statements) runner.Run(statement);
   if (!script.rest.empty()) runner.Run(script.rest);
 }

@@ -9,8 +9,11 @@ namespace {
 
 // Where each of the plan's columns is in the relation's tuples, since a partition may order them differently. Empty if
 // the relation is not what the plan was made for.
-std::vector<size_t> MatchColumns(const TablePlan& plan, const std::vector<RelationColumn>& sent) {
+std::vector<size_t> MatchColumns(const TablePlan& plan, std::vector<RelationColumn> sent) {
   if (sent.size() != plan.columns.size()) return {};
+  if (std::string scratch; plan.table.code_page) {
+    for (RelationColumn& column : sent) column.name = std::string(plan.table.code_page->ToUtf8(column.name, scratch));
+  }
   std::vector<size_t> cells;
   for (const ColumnPlan& column : plan.columns) {
     const auto found = std::ranges::find(sent, column.source.name, &RelationColumn::name);
@@ -29,8 +32,8 @@ std::vector<size_t> MatchColumns(const TablePlan& plan, const std::vector<Relati
 void ChangeDecoder::Follow(std::shared_ptr<const TablePlan> plan, Lsn from) {
   Ensure(!in_transaction_);
   const TablePlan& kept = *plan;
-  Ensure(tables_.try_emplace(kept.table.oid, std::move(plan), from, std::set<Oid>(), RowBuilder(kept, Layout::kChanges))
-             .second);
+  Ensure(!tables_.contains(kept.table.oid));
+  tables_.insert({kept.table.oid, {std::move(plan), from, {}, RowBuilder(kept, Layout::kChanges)}});
   SetHeaps(kept.table.oid, kept.table.shape.heaps);
 }
 

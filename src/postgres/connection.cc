@@ -81,12 +81,16 @@ Connection::Connection(const std::string& url, Mode mode, std::stop_token stop)
   if (server_version() >= 140000) settings += "SET idle_session_timeout = 0;";
   if (server_version() >= 170000) settings += "SET transaction_timeout = 0;";
   // Such a database holds bytes of no known encoding. Asked for UTF-8, it would refuse to send some of them.
-  const char* encoding = PQparameterStatus(handle_.get(), "server_encoding");
-  if (encoding != nullptr && std::string_view(encoding) == "SQL_ASCII") settings += "SET client_encoding = SQL_ASCII;";
+  if (server_encoding() == "SQL_ASCII") settings += "SET client_encoding = SQL_ASCII;";
   Query(settings);
 }
 
 int Connection::server_version() const { return PQserverVersion(handle_.get()); }
+
+std::string_view Connection::server_encoding() const {
+  const char* name = PQparameterStatus(handle_.get(), "server_encoding");
+  return name == nullptr ? "" : name;
+}
 
 bool Connection::broken() const { return PQstatus(handle_.get()) != CONNECTION_OK; }
 

@@ -49,6 +49,7 @@ class Connection final {
 
   // Such as 180006.
   [[nodiscard]] int server_version() const;
+  [[nodiscard]] std::string_view server_encoding() const;
   [[nodiscard]] bool broken() const;
   [[nodiscard]] bool encrypted() const;
 

@@ -260,10 +260,13 @@ Description DescribeInTransaction(Connection& connection, const Selection& selec
   auto attributes = ReadAttributes(connection, oids);
   const std::string role = connection.QueryRow("SELECT quote_ident(current_user)").Text();
 
+  const auto code_page = NeedsCodePage(connection) ? std::make_shared<const CodePage>(connection) : nullptr;
+
   std::map<std::string, std::string> targets;
   for (const Relation* relation : selected) {
     SourceTable table = TableDescriber(relations, *relation, result.publication, connection.server_version())
                             .Describe(attributes[relation->oid], role);
+    table.code_page = code_page;
     const auto [holder, is_new] = targets.emplace(table.name.Target(), table.name.written);
     if (!is_new)
       table.refusal = std::format("it would have the same name as {}. Mirror one of them under another mirror's name.",

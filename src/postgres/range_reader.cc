@@ -25,12 +25,12 @@ std::string Heaps(const SourceTable& table) {
                      Join(table.heaps, ",", [](const Heap& heap) { return std::to_string(heap.file); }));
 }
 
-std::string Expression(const ColumnPlan& column) {
-  const std::string name = QuoteName(column.source.name);
+std::string Expression(const SourceTable& table, const ColumnPlan& column) {
+  std::string name = QuoteName(column.source.name);
+  if (!column.copied_as_text) return name;
   // format() calls the output function, as the stream does; a cast to text may not. IS NULL would look into composites.
-  return column.form().wire == Wire::kPrinted
-             ? std::format("CASE WHEN num_nulls({0}) = 0 THEN format('%s', {0}) END", name)
-             : name;
+  const std::string text = std::format("CASE WHEN num_nulls({0}) = 0 THEN format('%s', {0}) END", name);
+  return table.code_page ? std::format("convert_to({}, getdatabaseencoding())", text) : text;
 }
 
 // Returns false at the end of the data.
@@ -42,7 +42,7 @@ bool AddRow(const TablePlan& plan, WireReader& in, RowBuilder& rows) {
     const auto size = in.Read<int32_t>();
     if (size < 0) {
       rows.AddNull(column);
-    } else if (plan.columns[column].form().wire == Wire::kPrinted) {
+    } else if (plan.columns[column].copied_as_text) {
       rows.AddText(column, in.Bytes(size));
     } else {
       rows.AddBinary(column, in.Bytes(size));
@@ -101,7 +101,8 @@ std::optional<Misfit> RangeReader::Read(const TablePlan& plan, const BlockRange&
   Lock(plan.table);
   connection_.BeginCopy(
       std::format("COPY (SELECT {} FROM {} WHERE ctid >= '({},0)' AND ctid < '({},0)') TO STDOUT (FORMAT binary)",
-                  Join(plan.columns, ", ", Expression), Source(plan.table), range.begin, range.end));
+                  Join(plan.columns, ", ", std::bind_front(Expression, std::cref(plan.table))), Source(plan.table),
+                  range.begin, range.end));
   if (range.estimated_bytes > kWakeBytes) connection_.SetWakeThreshold(kWakeBytes);
 
   RowBuilder rows(plan, Layout::kRows);
@@ -120,7 +121,8 @@ std::optional<Misfit> RangeReader::Read(const TablePlan& plan, const BlockRange&
     if (!rows.fits() && rows.batch().bytes() >= batch_bytes) continue;
     if (!AddRow(plan, in, rows)) continue;
     if (plan.keyless()) rows.AddHiddenKey(--occurrence);
-    if ((unchecked_bytes += message->size()) < batch_bytes / 64) continue;
+    unchecked_bytes += message->size();
+ if (unchecked_bytes < batch_bytes / 64) continue;
     unchecked_bytes = 0;
     ThrowIfStopped(stop_);
     if (!std::exchange(sized, true)) rows.batch().Expect(std::min<size_t>(range.estimated_bytes, batch_bytes) / 8 * 9);

@@ -22,9 +22,9 @@ void RowBuilder::AddNull(size_t column) {
 void RowBuilder::AddHiddenKey(int64_t occurrence) {
   if (!fits()) return;
   const size_t columns = plan_.columns.size();
-  encoded_.clear();
-  for (size_t column = 0; column < columns; ++column) batch_.column(column).EncodeLast(encoded_);
-  batch_.column(columns).Append(Hash128(encoded_));
+  scratch_.clear();
+  for (size_t column = 0; column < columns; ++column) batch_.column(column).EncodeLast(scratch_);
+  batch_.column(columns).Append(Hash128(scratch_));
   batch_.column(columns + 1).Append(occurrence);
 }
 

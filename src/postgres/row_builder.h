@@ -25,7 +25,9 @@ class RowBuilder final {
  public:
   RowBuilder(const TablePlan& plan, Layout layout) : plan_(plan), batch_(plan.schema, layout) {}
 
-  void AddText(size_t column, std::string_view text) { Add<AppendText>(column, text); }
+  void AddText(size_t column, std::string_view text) {
+    Add<AppendText>(column, plan_.table.code_page ? plan_.table.code_page->ToUtf8(text, scratch_) : text);
+  }
   void AddBinary(size_t column, std::string_view bytes) { Add<AppendBinary>(column, bytes); }
   void AddNull(size_t column);
   // For a value that was not sent.
@@ -53,7 +55,7 @@ class RowBuilder final {
   const TablePlan& plan_;
   BatchBuilder batch_;
   Misfit misfit_;
-  std::string encoded_;
+  std::string scratch_;
 };
 
 }  // namespace forebay::postgres

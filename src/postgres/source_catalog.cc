@@ -52,7 +52,7 @@ SELECT oid, typbasetype, typtypmod, CASE WHEN typoutput = 'array_out'::regproc T
 FROM pg_type WHERE oid IN (SELECT type FROM inside))sql";
 
 constexpr std::string_view kTypeFacts = R"sql(
-SELECT outermost, concat(e.oid, ' ', enumlabel) FROM inside JOIN pg_enum e ON enumtypid = type
+SELECT outermost, concat(e.oid, ' ', hashtextextended(enumlabel::text, 0)) FROM inside JOIN pg_enum e ON enumtypid = type
 UNION ALL
 SELECT outermost, concat(type, (SELECT array_agg((attnum, atttypid) ORDER BY attnum) FROM pg_attribute WHERE attrelid = typrelid))
 FROM inside JOIN pg_type t ON t.oid = type AND typrelid <> 0)sql";

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <set>
 #include <string>
 #include <vector>
 
+#include "postgres/code_page.h"
 #include "postgres/connection.h"
 #include "postgres/forms.h"
 
@@ -60,6 +62,7 @@ struct SourceTable {
   std::vector<int> key;  // Positions in `columns`. Empty if rows are identified by all their values.
   std::vector<Heap> heaps;
   Shape shape;
+  std::shared_ptr<const CodePage> code_page;  // If set, its text arrives unconverted.
 
   // Each is empty, or a cause and its fix.
   std::string refusal;   // Why it cannot be mirrored.

@@ -25,6 +25,8 @@ TablePlan::TablePlan(SourceTable source, const Widenings& widenings)
     if (const auto widened = widenings.find(plan.widening_key()); widened != widenings.end()) {
       plan.chosen = std::min(widened->second, plan.forms.size() - 1);
     }
+    const Wire wire = plan.form().wire;
+    plan.copied_as_text = wire == Wire::kPrinted || (table.code_page && (wire == Wire::kText || wire == Wire::kJsonb));
     schema.columns.push_back(
         {.id = column.number, .name = column.name, .type = plan.form().type, .nullable = column.nullable && !in_key});
   }

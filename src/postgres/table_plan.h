@@ -18,6 +18,7 @@ struct ColumnPlan {
   std::vector<Form> forms;
   size_t chosen = 0;
   bool in_key = false;
+  bool copied_as_text = false;
 
   [[nodiscard]] const Form& form() const { return forms[chosen]; }
   [[nodiscard]] std::string widening_key() const;
