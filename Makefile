@@ -20,6 +20,7 @@ build: configure chdb
 # ARGS goes to pytest, as in: make test ARGS='-k toast'
 test: build $(OLDER_POSTGRES)
 	@$(BIN)/python -m pip install --quiet --disable-pip-version-check --root-user-action=ignore --group test
+	$(BIN)/cmake --build --preset default --target unit_tests
 	$(BIN)/ctest --test-dir build --output-on-failure --no-tests=error --parallel 2
 	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal $(ARGS)
 

@@ -26,6 +26,8 @@ dependencies:
   - indicators=2.3
   - libedit=3.1
   - xxhash=0.8
+  - librdkafka=2.14
+  - simdjson=4.6
   # Tests, benchmarks and the demo
   - gtest=1.17
   - rapidcheck=2023.4.13

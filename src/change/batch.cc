@@ -67,14 +67,26 @@ std::shared_ptr<arrow::DataType> ArrowType(const Type& type) {
       return arrow::timestamp(arrow::TimeUnit::MICRO);
     case Kind::kTimestampTz:
       return arrow::timestamp(arrow::TimeUnit::MICRO, "UTC");
+    case Kind::kTimestampNs:
+      return arrow::timestamp(arrow::TimeUnit::NANO, "UTC");
     case Kind::kUuid:
       return arrow::extension::uuid();
     case Kind::kText:
+    case Kind::kUnknown:
       return arrow::utf8();
     case Kind::kBinary:
       return arrow::binary();
     case Kind::kList:
       return arrow::list(arrow::field("element", ArrowType(type.children.front())));
+    case Kind::kMap:
+      return arrow::map(arrow::utf8(), ArrowType(type.children.front()));
+    case Kind::kStruct: {
+      if (type.names.empty()) return ArrowType(Type::MapOf({Kind::kUnknown}));
+      arrow::FieldVector fields;
+      for (size_t i = 0; i < type.names.size(); ++i)
+        fields.push_back(arrow::field(type.names[i], ArrowType(type.children[i])));
+      return arrow::struct_(fields);
+    }
   }
   std::unreachable();
 }

@@ -32,6 +32,10 @@ void BatchBuilder::EndChange(Op op, const ChangeStamp& stamp, std::span<const in
   absent.EndList();
 }
 
+void BatchBuilder::Truncate(int32_t rows) {
+  for (ColumnBuilder& column : columns_) column.Truncate(rows);
+}
+
 size_t BatchBuilder::bytes() const {
   size_t total = 0;
   for (const ColumnBuilder& column : columns_) total += column.bytes();

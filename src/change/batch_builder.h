@@ -26,6 +26,9 @@ class BatchBuilder final {
   // The columns in `absent_ids` must have been given NULL.
   void EndChange(Op op, const ChangeStamp& stamp, std::span<const int32_t> absent_ids = {});
 
+  // Keeps the first `rows` rows, and forgets the rest, a row that is half built included.
+  void Truncate(int32_t rows);
+
   [[nodiscard]] size_t bytes() const;
   // Makes room for `total_bytes` of rows like those that it holds.
   void Expect(size_t total_bytes);

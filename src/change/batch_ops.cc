@@ -49,7 +49,13 @@ size_t BytesOf(const arrow::RecordBatch& batch) {
 size_t BytesOf(const arrow::Array& array, int64_t begin, int64_t end) {
   const auto rows = static_cast<size_t>(end - begin);
   if (rows == 0) return 0;
-  if (array.type_id() == arrow::Type::LIST) {
+  if (array.type_id() == arrow::Type::STRUCT) {
+    size_t total = 0;
+    for (const auto& field : static_cast<const arrow::StructArray&>(array).fields())
+      total += BytesOf(*field, begin, end);
+    return total;
+  }
+  if (array.type_id() == arrow::Type::LIST || array.type_id() == arrow::Type::MAP) {
     const auto& list = static_cast<const arrow::ListArray&>(array);
     return (rows * 4) + BytesOf(*list.values(), list.value_offset(begin), list.value_offset(end));
   }

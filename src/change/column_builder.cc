@@ -14,25 +14,40 @@
 namespace forebay {
 
 ColumnBuilder::ColumnBuilder(const Type& type) : width_(type.width()) {
-  if (type.kind == Kind::kList) elements_ = std::make_unique<ColumnBuilder>(type.children.front());
-}
-
-void ColumnBuilder::EndAt(int64_t end) {
-  Ensure(end <= std::numeric_limits<int32_t>::max());
-  if (length_ == 0) Check(offsets_.Advance(sizeof(int32_t)));
-  const auto offset = static_cast<int32_t>(end);
-  Check(offsets_.Append(&offset, sizeof offset));
-  ++length_;
+  is_struct_ = type.kind == Kind::kStruct && !type.children.empty();
+  if (is_struct_ || type.kind == Kind::kList) {
+    for (const Type& child : type.children) children_.emplace_back(child);
+  } else if (type.nested()) {
+    children_.emplace_back(
+        Type{.kind = Kind::kStruct, .children = {Type(), type.children.empty() ? Type() : type.children.front()}});
+  }
 }
 
 void ColumnBuilder::AppendNull() {
   nulls_.push_back(length_);
-  if (width_ == 0) {
-    EndAt(elements_ ? elements_->length_ : values_.length());
-  } else {
+  if (width_ != 0) {
     Check(values_.Advance(width_));
     ++length_;
+  } else if (is_struct_) {
+    for (ColumnBuilder& child : children_) child.AppendNull();
+    EndStruct();
+  } else {
+    EndAt(children_.empty() ? values_.length() : elements().length_);
   }
+}
+
+void ColumnBuilder::Truncate(int32_t length) {
+  length_ = length;
+  nulls_.erase(std::ranges::lower_bound(nulls_, length), nulls_.end());
+  int32_t inner = length;
+  if (width_ != 0) {
+    values_.Rewind(int64_t{length} * width_);
+  } else if (!is_struct_) {
+    inner = length == 0 ? 0 : offsets_.data_as<int32_t>()[length];
+    offsets_.Rewind(length == 0 ? 0 : (length + 1) * int64_t{sizeof(int32_t)});
+    if (children_.empty()) values_.Rewind(inner);
+  }
+  for (ColumnBuilder& child : children_) child.Truncate(inner);
 }
 
 void ColumnBuilder::Reserve(double factor) {
@@ -40,7 +55,7 @@ void ColumnBuilder::Reserve(double factor) {
     const auto bytes = static_cast<int64_t>(static_cast<double>(buffer->length()) * factor);
     if (bytes > buffer->capacity()) Check(buffer->Resize(bytes, /*shrink_to_fit=*/false));
   }
-  if (elements_) elements_->Reserve(factor);
+  for (ColumnBuilder& child : children_) child.Reserve(factor);
 }
 
 void ColumnBuilder::Encode(int32_t index, std::string& out) const {
@@ -52,11 +67,12 @@ void ColumnBuilder::Encode(int32_t index, std::string& out) const {
     out.append(values + (static_cast<ptrdiff_t>(index) * width_), width_);
     return;
   }
+  Ensure(!is_struct_);
   const int32_t begin = offsets_.data_as<int32_t>()[index];
   const int32_t size = offsets_.data_as<int32_t>()[index + 1] - begin;
   out.append(reinterpret_cast<const char*>(&size), sizeof size);
-  if (elements_) {
-    for (int32_t i = 0; i < size; ++i) elements_->Encode(begin + i, out);
+  if (!children_.empty()) {
+    for (int32_t i = 0; i < size; ++i) children_.front().Encode(begin + i, out);
   } else if (size > 0) {
     out.append(values + begin, size);
   }
@@ -70,13 +86,13 @@ std::shared_ptr<arrow::ArrayData> ColumnBuilder::Finish(const std::shared_ptr<ar
     arrow::bit_util::SetBitsTo(valid, 0, length_, true);
     for (const int32_t index : nulls_) arrow::bit_util::ClearBit(valid, index);
   }
-  if (width_ == 0) {
+  if (width_ == 0 && !is_struct_) {
     if (length_ == 0) Check(offsets_.Advance(sizeof(int32_t)));
     data->buffers.push_back(Unwrap(offsets_.Finish(false)));
   }
-  if (elements_) {
-    data->child_data.push_back(elements_->Finish(type->field(0)->type()));
-  } else {
+  for (int i = 0; i < std::ssize(children_); ++i)
+    data->child_data.push_back(children_[i].Finish(type->field(i)->type()));
+  if (children_.empty()) {
     auto values = Unwrap(values_.Finish(false));
     if (type->id() == arrow::Type::BOOL) values = Unwrap(arrow::internal::BytesToBits(values->span_as<uint8_t>()));
     data->buffers.push_back(std::move(values));

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/arrow_status.h"
+#include "base/error.h"
 #include "change/schema.h"
 
 namespace forebay {
@@ -33,17 +34,24 @@ class ColumnBuilder final {
     EndAt(values_.length());
   }
 
-  // A list is its elements, followed by EndList().
-  ColumnBuilder& elements() { return *elements_; }
-  void EndList() { EndAt(elements_->length_); }
-
+  // A list is its elements, followed by EndList(). So is a map, whose elements are structs of a key and a value.
+  ColumnBuilder& elements() { return children_.front(); }
+  void EndList() { EndAt(elements().length_); }
+  // A struct is a value in each field, followed by EndStruct().
+  ColumnBuilder& field(size_t position) { return children_[position]; }
+  void EndStruct() { ++length_; }
   void AppendNull();
+  // Keeps the first `length` values, and forgets the rest, a value that is half built included.
+  void Truncate(int32_t length);
 
   // Writes the last value so that different values, or sequences of values, give different bytes.
   void EncodeLast(std::string& out) const { Encode(length_ - 1, out); }
 
+  [[nodiscard]] int32_t length() const { return length_; }
   [[nodiscard]] size_t bytes() const {
-    return values_.length() + offsets_.length() + (elements_ ? elements_->bytes() : 0) + (nulls_.size() * 4);
+    size_t total = values_.length() + offsets_.length() + (nulls_.size() * 4);
+    for (const ColumnBuilder& child : children_) total += child.bytes();
+    return total;
   }
 
   // Makes room for `factor` times what it holds, which spares the copies of growing by steps.
@@ -53,7 +61,13 @@ class ColumnBuilder final {
   std::shared_ptr<arrow::ArrayData> Finish(const std::shared_ptr<arrow::DataType>& type);
 
  private:
-  void EndAt(int64_t end);
+  void EndAt(int64_t end) {
+    Ensure(end <= INT32_MAX);
+    if (offsets_.length() == 0) Check(offsets_.Advance(sizeof(int32_t)));
+    const auto offset = static_cast<int32_t>(end);
+    Check(offsets_.Append(&offset, sizeof offset));
+    ++length_;
+  }
   void Encode(int32_t index, std::string& out) const;
 
   int width_;
@@ -61,7 +75,8 @@ class ColumnBuilder final {
   arrow::BufferBuilder values_;
   arrow::BufferBuilder offsets_;
   std::vector<int32_t> nulls_;
-  std::unique_ptr<ColumnBuilder> elements_;
+  bool is_struct_ = false;
+  std::vector<ColumnBuilder> children_;
 };
 
 }  // namespace forebay

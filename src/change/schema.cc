@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <ranges>
 #include <utility>
 
 #include "base/error.h"
 #include "base/json.h"
+#include "base/text.h"
 
 namespace forebay {
 namespace {
@@ -16,27 +18,18 @@ struct KindFacts {
 };
 
 // In the order of Kind.
-constexpr auto kKinds = std::to_array<KindFacts>({{"bool", 1},
-                                                  {"int8", 1},
-                                                  {"int16", 2},
-                                                  {"int32", 4},
-                                                  {"int64", 8},
-                                                  {"float32", 4},
-                                                  {"float64", 8},
-                                                  {"decimal", 16},
-                                                  {"date", 4},
-                                                  {"time", 8},
-                                                  {"timestamp", 8},
-                                                  {"timestamptz", 8},
-                                                  {"uuid", 16},
-                                                  {"text", 0},
-                                                  {"binary", 0},
-                                                  {"list", 0}});
-static_assert(kKinds.size() == std::to_underlying(Kind::kList) + 1);
+constexpr auto kKinds =
+    std::to_array<KindFacts>({{"bool", 1},      {"int8", 1},        {"int16", 2},        {"int32", 4}, {"int64", 8},
+                              {"float32", 4},   {"float64", 8},     {"decimal", 16},     {"date", 4},  {"time", 8},
+                              {"timestamp", 8}, {"timestamptz", 8}, {"timestamp_ns", 8}, {"uuid", 16}, {"text", 0},
+                              {"binary", 0},    {"unknown", 0},     {"list", 0},         {"map", 0},   {"struct", 0}});
+static_assert(kKinds.size() == std::to_underlying(Kind::kStruct) + 1);
 
 Json ToJson(const Type& type) {
   Json json{{"kind", kKinds[std::to_underlying(type.kind)].name}};
   if (type.kind == Kind::kDecimal) json.update({{"precision", type.precision}, {"scale", type.scale}});
+  if (type.large) json["large"] = true;
+  if (!type.names.empty()) json["names"] = type.names;
   for (const Type& child : type.children) json["children"].push_back(ToJson(child));
   return json;
 }
@@ -47,7 +40,9 @@ Type TypeFrom(const Json& json) {
   if (found == kKinds.end()) Fail(ErrorKind::kDamaged, "The catalog names an unknown column type, '{}'.", name);
   Type type{.kind = static_cast<Kind>(found - kKinds.begin()),
             .precision = json.value("precision", 0),
-            .scale = json.value("scale", 0)};
+            .scale = json.value("scale", 0),
+            .large = json.value("large", false),
+            .names = json.value("names", std::vector<std::string>())};
   for (const Json& child : json.value("children", Json::array())) type.children.push_back(TypeFrom(child));
   return type;
 }
@@ -56,33 +51,55 @@ Type TypeFrom(const Json& json) {
 
 std::string Type::ToString() const {
   if (kind == Kind::kList) return "list of " + children.front().ToString();
+  if (kind == Kind::kMap) return "map of " + children.front().ToString();
+  if (kind == Kind::kStruct) {
+    return std::format("struct({})", Join(std::views::zip(names, children), ", ", [](const auto& field) {
+                         return std::format("{} {}", std::get<0>(field), std::get<1>(field).ToString());
+                       }));
+  }
   if (kind == Kind::kDecimal) return std::format("decimal({}, {})", precision, scale);
   return std::string(kKinds[std::to_underlying(kind)].name);
 }
 
 int Type::width() const { return precision > kMaxDecimal128Digits ? 32 : kKinds[std::to_underlying(kind)].width; }
 
+std::string Column::stored_name() const {
+  return revision == 0 ? std::format("c{}", id) : std::format("c{}_{}", id, revision);
+}
+
 std::string Schema::Serialize() const {
-  Json json{{"key", key}};
+  const auto& [order, time, partition, lake_days, sql_days] = arrangement;
+  Json json{{"key", key},          {"columns", Json::array()}, {"order", order},
+            {"time", time},        {"partition", partition},   {"lake_days", lake_days},
+            {"sql_days", sql_days}};
   for (const Column& column : columns) {
     json["columns"].push_back({{"id", column.id},
                                {"name", column.name},
                                {"type", ToJson(column.type)},
                                {"nullable", column.nullable},
-                               {"hidden", column.hidden}});
+                               {"hidden", column.hidden},
+                               {"revision", column.revision},
+                               {"merge", column.merge}});
   }
   return json.dump();
 }
 
 Schema Schema::Deserialize(std::string_view text) {
   const Json json = Json::parse(text);
-  Schema schema{.key = json.at("key")};
+  Schema schema{.key = json.at("key"),
+                .arrangement = {.order = json.at("order"),
+                                .time = json.at("time"),
+                                .partition = json.at("partition"),
+                                .lake_days = json.at("lake_days"),
+                                .sql_days = json.at("sql_days")}};
   for (const Json& column : json.at("columns")) {
     schema.columns.push_back({.id = column.at("id"),
                               .name = column.at("name"),
                               .type = TypeFrom(column.at("type")),
                               .nullable = column.at("nullable"),
-                              .hidden = column.at("hidden")});
+                              .hidden = column.at("hidden"),
+                              .revision = column.at("revision"),
+                              .merge = column.at("merge")});
   }
   return schema;
 }

@@ -20,10 +20,14 @@ enum class Kind : uint8_t {
   kTime,         // Microseconds since midnight, below 24 hours.
   kTimestamp,    // Microseconds since 1970 on a wall clock, in the years 1 to 9999.
   kTimestampTz,  // The same, in UTC.
+  kTimestampNs,  // Nanoseconds since 1970, in the years 1900 to 2261.
   kUuid,
   kText,
   kBinary,
+  kUnknown,  // Nothing but NULL has been seen.
   kList,
+  kMap,  // From text.
+  kStruct,
 };
 
 inline constexpr int kMaxDecimal128Digits = 38;
@@ -33,13 +37,28 @@ struct Type {
   Kind kind = Kind::kText;
   int precision = 0;  // Of a decimal.
   int scale = 0;
-  std::vector<Type> children;  // A list's element, which may always be NULL.
+  bool large = false;              // Of an int64: it has held a number that a float64 would round.
+  std::vector<Type> children;      // A list's element, a map's value or a struct's fields. Any may be NULL.
+  std::vector<std::string> names;  // Of a struct's fields. One that has none is stored as an empty map.
 
   static Type ListOf(const Type& element) { return {.kind = Kind::kList, .children = {element}}; }
+  static Type MapOf(const Type& value) { return {.kind = Kind::kMap, .children = {value}}; }
+
+  [[nodiscard]] bool nested() const { return kind >= Kind::kList; }
   // For people, such as "list of decimal(12, 2)".
   [[nodiscard]] std::string ToString() const;
   // The bytes that a value takes while it is built, or 0 if they vary.
   [[nodiscard]] int width() const;
+  bool operator==(const Type&) const = default;
+};
+
+// What a column of a keyed table does with a new value. These numbers are stored.
+enum class Merge : uint8_t {
+  kLast = 0,
+  kFirst = 1,
+  // A hidden list of int64. A change gives one element, its sequence number, and a column ignores a value whose number
+  // is below that of the value it has. A whole row holds those numbers, by column position.
+  kSequences = 2,
 };
 
 struct Column {
@@ -48,16 +67,37 @@ struct Column {
   Type type;
   bool nullable = true;
   bool hidden = false;  // Added by Forebay, and not shown to users.
+  int revision = 0;     // Counts the times that it has been widened.
+  Merge merge = Merge::kLast;
 
-  [[nodiscard]] std::string stored_name() const { return "c" + std::to_string(id); }
+  [[nodiscard]] std::string stored_name() const;
+  bool operator==(const Column&) const = default;
 };
 
+// These numbers are stored.
+enum class Period : uint8_t { kNone = 0, kHour = 1, kDay = 2, kMonth = 3 };
+
+// How an append table is laid out in SQL, and how long its rows stay. The columns that it names are never widened.
+struct Arrangement {
+  std::vector<int> order;  // Column positions.
+  int time = -1;           // The position of the column that dates a row, or -1 for the time of its change.
+  Period partition = Period::kNone;
+  int lake_days = 0;  // Zero keeps rows for ever.
+  int sql_days = 0;
+
+  bool operator==(const Arrangement&) const = default;
+};
+
+// Within a generation it can only grow: columns are added at the end, and those outside the key are widened.
 struct Schema {
   std::vector<Column> columns;
-  std::vector<int> key;  // Positions in `columns`. Key columns are never NULL and never lists.
+  std::vector<int> key;  // Positions in `columns`, or none for an append table. They are never NULL and never nested.
+  Arrangement arrangement;
 
+  [[nodiscard]] bool keyed() const { return !key.empty(); }
   [[nodiscard]] std::string Serialize() const;
   static Schema Deserialize(std::string_view text);
+  bool operator==(const Schema&) const = default;
 };
 
 }  // namespace forebay

@@ -48,11 +48,16 @@ std::string TypeName(const Type& type, bool nullable) {
     case Kind::kTimestamp:
     case Kind::kTimestampTz:
       return "DateTime64(6, 'UTC')";
+    case Kind::kTimestampNs:
+      return "DateTime64(9, 'UTC')";
     case Kind::kUuid:
       return "UUID";
     case Kind::kText:
     case Kind::kBinary:
+    case Kind::kUnknown:
     case Kind::kList:
+    case Kind::kMap:
+    case Kind::kStruct:
       break;
   }
   return "String";

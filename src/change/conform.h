@@ -1,0 +1,18 @@
+#pragma once
+
+#include "change/batch_ops.h"
+#include "change/value.h"
+
+// Brings rows that were built under an earlier schema up to one that has grown from it.
+namespace forebay {
+
+// The value points into the array and the arena.
+Value ValueAt(const arrow::Array& array, int64_t row, Arena& arena);
+
+// Returns the same array if it has that type.
+ArrayPtr Conform(const ArrayPtr& array, const Type& type);
+
+// Takes changes.
+Batch Conform(const Batch& changes, const Schema& schema);
+
+}  // namespace forebay

@@ -1,0 +1,1 @@
+forebay_module(formats USES change LIBRARIES simdjson::simdjson)

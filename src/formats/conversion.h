@@ -1,0 +1,15 @@
+#pragma once
+
+#include <optional>
+
+#include "change/value.h"
+
+namespace forebay::formats {
+
+// Reads a value as a type that the user or an envelope has declared: "12" as a number, 1 as true, ISO 8601 text or a
+// count since 1970 as a time, and so on, through nested types too. The result has the kind that stands for the type,
+// the same name, and `type`, which must outlive it. NULL stays NULL, and anything is left as it is for a text type.
+// Gives nothing if the value cannot be read so without loss.
+std::optional<Value> Convert(const Value& value, const Type& type, Arena& arena);
+
+}  // namespace forebay::formats

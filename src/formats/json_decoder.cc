@@ -1,0 +1,130 @@
+#include "formats/json_decoder.h"
+
+#include <simdjson.h>
+
+#include <charconv>
+#include <cstring>
+
+#include "base/error.h"
+#include "change/decimal.h"
+
+namespace forebay::formats {
+namespace {
+
+namespace ondemand = simdjson::ondemand;
+
+constexpr size_t kFramingBytes = 5;
+constexpr size_t kFloatDigits = 17;
+
+[[noreturn]] void FailToParse(simdjson::error_code error) {
+  std::string_view reason = simdjson::error_message(error);
+  if (const size_t colon = reason.find(": "); colon != std::string_view::npos) reason.remove_prefix(colon + 2);
+  Fail(ErrorKind::kDamaged, "It is not valid JSON: {}", reason);
+}
+
+template <typename T>
+[[gnu::always_inline]] inline T Get(simdjson::simdjson_result<T>&& result) {
+  if (result.error() != simdjson::SUCCESS) [[unlikely]] {
+    FailToParse(result.error());
+  }
+  return std::move(result).value_unsafe();
+}
+
+// `token` may end in blanks.
+Value ReadNumber(std::string_view token) {
+  while (static_cast<unsigned char>(token.back()) <= ' ') token.remove_suffix(1);
+  int64_t integer = 0;
+  const auto [end, error] = std::from_chars(token.begin(), token.end(), integer);
+  const bool leading_zero = token.size() > 1 && token[0] == '0';
+  if (error == std::errc() && end == token.end() && !leading_zero) return Value::Integer(integer);
+  const auto digits = Digits::Parse(token);
+  if (!digits) FailToParse(simdjson::NUMBER_ERROR);
+  double real = 0;
+  const bool is_float = end != token.end() && digits->significant() <= kFloatDigits &&
+                        std::from_chars(token.begin(), token.end(), real).ec == std::errc();
+  return is_float ? Value::Real(real) : Value::Text(token, Kind::kDecimal);
+}
+
+class JsonDecoder final : public Decoder {
+ public:
+  Value Decode(std::string_view message, Arena& arena) override {
+    if (message.size() > kFramingBytes && message.front() == '\0') message.remove_prefix(kFramingBytes);
+    if (message.starts_with("\xEF\xBB\xBF")) message.remove_prefix(3);
+    if (message.empty()) Fail(ErrorKind::kDamaged, "It is empty.");
+    // The brackets let a lone number or string be read like any other value.
+    const std::span<char> padded = arena.Chars(message.size() + 2 + simdjson::SIMDJSON_PADDING);
+    padded[0] = '[';
+    std::memcpy(&padded[1], message.data(), message.size());
+    padded[message.size() + 1] = ']';
+    arena_ = &arena;
+    stack_.clear();
+    count_ = 0;
+    ondemand::document document = Get(parser_.iterate(padded.data(), message.size() + 2, padded.size()));
+    const Value all = Read(Get(document.get_value()), 0);
+    if (all.size != 1 || !document.at_end()) Fail(ErrorKind::kDamaged, "It is not one JSON document.");
+    return *all.first;
+  }
+
+ private:
+  // `raw` is what stands between the quotes.
+  std::string_view Unescape(std::string_view raw) {
+    if (std::memchr(raw.data(), '\\', raw.size()) == nullptr) [[likely]] {
+      return raw;
+    }
+    auto* out = reinterpret_cast<uint8_t*>(arena_->Chars(raw.size() + simdjson::SIMDJSON_PADDING).data());
+    return Get(parser_.unescape_wobbly(ondemand::raw_json_string(reinterpret_cast<const uint8_t*>(raw.data())), out));
+  }
+
+  Value Close(Kind kind, size_t begin) {
+    count_ += stack_.size() - begin;
+    if (count_ > kMaxValues) {
+      Fail(ErrorKind::kDamaged, "It holds more than {} values.", kMaxValues);
+    }
+    const Value nested = Value::Nested(kind, arena_->Keep(std::span(stack_).subspan(begin)));
+    stack_.resize(begin);
+    return nested;
+  }
+
+  Value Read(ondemand::value value, int depth) {
+    if (depth > kMaxDepth) Fail(ErrorKind::kDamaged, "It is nested more than {} levels deep.", kMaxDepth);
+    const size_t begin = stack_.size();
+    switch (Get(value.type())) {
+      case ondemand::json_type::object:
+        for (auto entry : Get(value.get_object())) {
+          ondemand::field field = Get(std::move(entry));
+          const std::string_view name = Unescape(field.escaped_key());
+          stack_.push_back(Read(field.value(), depth + 1).Named(name));
+        }
+        return Close(Kind::kStruct, begin);
+      case ondemand::json_type::array:
+        for (auto element : Get(value.get_array())) stack_.push_back(Read(Get(std::move(element)), depth + 1));
+        return Close(Kind::kList, begin);
+      case ondemand::json_type::string: {
+        const std::string_view token = value.raw_json_token();
+        Get(value.get_raw_json_string());
+        return Value::Text(Unescape(token.substr(1, token.rfind('"') - 1)));
+      }
+      case ondemand::json_type::number:
+        return ReadNumber(value.raw_json_token());
+      case ondemand::json_type::boolean:
+        return Value::Integer(Get(value.get_bool()) ? 1 : 0, Kind::kBool);
+      case ondemand::json_type::null:
+        if (Get(value.is_null())) return {};
+        break;
+      case ondemand::json_type::unknown:
+        break;
+    }
+    FailToParse(simdjson::TAPE_ERROR);
+  }
+
+  ondemand::parser parser_;
+  Arena* arena_ = nullptr;
+  std::vector<Value> stack_;  // The children of the values that are open.
+  size_t count_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Decoder> MakeJsonDecoder() { return std::make_unique<JsonDecoder>(); }
+
+}  // namespace forebay::formats
