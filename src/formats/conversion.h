@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string_view>
 
 #include "change/value.h"
 
@@ -11,5 +12,8 @@ namespace forebay::formats {
 // the same name, and `type`, which must outlive it. NULL stays NULL, and anything is left as it is for a text type.
 // Gives nothing if the value cannot be read so without loss.
 std::optional<Value> Convert(const Value& value, const Type& type, Arena& arena);
+
+// Reads JSON that a message holds as text. Gives nothing if it is not JSON.
+std::optional<Value> ParseJsonText(std::string_view text, Arena& arena);
 
 }  // namespace forebay::formats
