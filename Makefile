@@ -11,26 +11,25 @@ TYPED_PYTHON = $(wildcard harness bench demo scripts)
 TIDY_FLAGS = --target=$(shell $(BIN)/g++ -dumpmachine) --gcc-toolchain=$(ENV) \
              --sysroot=$(shell $(BIN)/g++ -print-sysroot) -idirafter$(ENV)/include -Wno-unknown-warning-option
 
-.PHONY: build test demo bench lint format clean configure tools chdb $(OLDER_POSTGRES)
+.PHONY: build test demo bench lint format clean configure tools chdb python-packages kafka debezium $(OLDER_POSTGRES)
 .NOTPARALLEL:
 
 build: configure chdb
 	$(BIN)/cmake --build --preset default
 
 # ARGS goes to pytest, as in: make test ARGS='-k toast'
-test: build $(OLDER_POSTGRES)
-	@$(BIN)/python -m pip install --quiet --disable-pip-version-check --root-user-action=ignore --group test
+test: build python-packages kafka debezium $(OLDER_POSTGRES)
 	$(BIN)/cmake --build --preset default --target unit_tests
 	$(BIN)/ctest --test-dir build --output-on-failure --no-tests=error --parallel 2
 	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal $(ARGS)
 
-demo: build
+demo: build python-packages
 	$(BIN)/python -m demo
 
-bench: build
+bench: build python-packages kafka
 	$(BIN)/python -m bench $(ARGS)
 
-lint: configure
+lint: configure python-packages
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy $(TYPED_PYTHON)
@@ -52,6 +51,13 @@ configure: tools
 
 tools:
 	@scripts/install-packages.sh env $(foreach package,$(PACKAGES),'$(package)')
+
+python-packages: tools
+	@$(BIN)/python -m pip install --quiet --disable-pip-version-check --root-user-action=ignore --group test
+
+# Jars, in .deps/kafka (the broker) and .deps/debezium (Kafka Connect and the connector). The JDK is in .deps/java.
+kafka debezium:
+	@scripts/install-jars.sh $@
 
 chdb:
 	@scripts/install-chdb.sh

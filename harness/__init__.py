@@ -1,10 +1,12 @@
-"""Real PostgreSQL servers and a real Forebay, started and stopped for the tests, the demo and the benchmark."""
+"""Real PostgreSQL, Kafka and Forebay servers, started and stopped for the tests, the demo and the benchmark."""
 
 from harness.forebay import CommandError, Forebay
 from harness.http import HttpClient, HttpError
-from harness.layout import PROGRAM, ROOT
+from harness.kafka import Kafka
+from harness.layout import PROGRAM, ROOT, java_command
 from harness.postgres import Database, Postgres
 from harness.process import spawn, stop_process
+from harness.registry import Registry, frame
 from harness.tls import CertificateAuthority
 from harness.waiting import wait_until
 
@@ -17,7 +19,11 @@ __all__ = [
     "Forebay",
     "HttpClient",
     "HttpError",
+    "Kafka",
     "Postgres",
+    "Registry",
+    "frame",
+    "java_command",
     "spawn",
     "stop_process",
     "wait_until",

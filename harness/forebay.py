@@ -143,6 +143,10 @@ class Forebay:
         mirrors: dict[str, Json] = {mirror["name"]: mirror for mirror in self.status()["mirrors"]}
         return mirrors[name]
 
+    def stream_status(self, name: str) -> Json:
+        streams: dict[str, Json] = {stream["name"]: stream for stream in self.status()["streams"]}
+        return streams[name]
+
     def engine_pid(self) -> int:
         """Waits until the engine is running."""
 

@@ -3,7 +3,6 @@
 import secrets
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
 from collections.abc import Mapping
@@ -17,15 +16,15 @@ from psycopg import sql
 
 from harness.account import hand_over, server_account
 from harness.layout import NEWEST_POSTGRES, postgres_programs
+from harness.loopback import HOST, free_port
 from harness.process import Process, spawn, stop_process
 from harness.tls import CertificateAuthority
 from harness.waiting import wait_until
 
 type Connection = psycopg.Connection[tuple[Any, ...]]
 
-_HOST = "127.0.0.1"
 _SETTINGS = {
-    "listen_addresses": _HOST,
+    "listen_addresses": HOST,
     "unix_socket_directories": "",
     "wal_level": "logical",
     "max_replication_slots": "20",
@@ -61,7 +60,7 @@ class Database:
     def url(self, **parameters: str | Path) -> str:
         login = f"{quote(self.user, safe='')}:{quote(self.password, safe='')}"
         query = f"?{urlencode(parameters, quote_via=quote)}" if parameters else ""
-        return f"postgres://{login}@{_HOST}:{self.port}/{quote(self.name, safe='')}{query}"
+        return f"postgres://{login}@{HOST}:{self.port}/{quote(self.name, safe='')}{query}"
 
     def login(self, user: str, password: str) -> Self:
         return replace(self, user=user, password=password)
@@ -110,7 +109,7 @@ class Postgres:
         hand_over(self.folder)
         self.data = self.folder / "data"
         self.log_file = self.folder / "postgres.log"
-        self.port = _free_port()
+        self.port = free_port()
         self._password_file = self.folder / "password"
         self._temporary = folder is None
         self._encoding = encoding
@@ -214,7 +213,7 @@ class Postgres:
         (self.data / "harness.conf").write_text("".join(lines))
         hand_over(self.data / "harness.conf")
         kind = "hostssl" if self._tls else "host"
-        rules = [f"{kind} {databases} all {_HOST}/32 scram-sha-256\n" for databases in ("all", "replication")]
+        rules = [f"{kind} {databases} all {HOST}/32 scram-sha-256\n" for databases in ("all", "replication")]
         (self.data / "pg_hba.conf").write_text("".join(rules))
         if self._tls:
             files = self.data / "server.crt", self.data / "server.key"
@@ -231,15 +230,3 @@ class Postgres:
         process, self._process = self._process, None
         if process is not None:
             stop_process(process, how, patience=120)
-
-
-def _free_port() -> int:
-    """A port below the kernel's usual ephemeral range, so that no other socket is given it during a restart."""
-    while True:
-        port = 10000 + secrets.randbelow(20000)
-        with socket.socket() as probe:
-            try:
-                probe.bind((_HOST, port))
-            except OSError:
-                continue
-        return port

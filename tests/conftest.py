@@ -1,4 +1,4 @@
-"""Each worker shares one PostgreSQL cluster and one Forebay. Each test has its own database and mirror."""
+"""Each worker shares one PostgreSQL, one Kafka and one Forebay. Each test has its own mirror or stream."""
 
 import itertools
 import sqlite3  # noqa: F401 (it needs the environment's libstdc++, so it must come before pyarrow loads the system's)
@@ -6,11 +6,12 @@ from collections.abc import Iterator
 
 import pytest
 
-pytest.register_assert_rewrite("mirror")
+pytest.register_assert_rewrite("mirror", "stream")
 
-from harness import Database, Forebay, Postgres  # noqa: E402
+from harness import CertificateAuthority, Database, Forebay, Kafka, Postgres, Registry  # noqa: E402
 from mirror import SOURCE_SETTINGS, Mirror  # noqa: E402
 from relay import Relay  # noqa: E402
+from stream import Stream  # noqa: E402
 
 _serial = itertools.count(1)
 
@@ -68,3 +69,43 @@ def lone_mirror(database: Database) -> Iterator[Mirror]:
 def path(request: pytest.FixtureRequest) -> str:
     """The way by which rows arrive, for Mirror.load."""
     return request.param
+
+
+@pytest.fixture(scope="session")
+def authority(tmp_path_factory: pytest.TempPathFactory) -> CertificateAuthority:
+    """The one that the shared broker trusts, and has its certificate from."""
+    return CertificateAuthority(tmp_path_factory.mktemp("authority"))
+
+
+@pytest.fixture(scope="session")
+def shared_kafka(authority: CertificateAuthority) -> Iterator[Kafka]:
+    with Kafka(tls=authority) as broker:
+        yield broker
+
+
+@pytest.fixture
+def kafka(shared_kafka: Kafka) -> Kafka:
+    """Started again if an earlier test left it stopped."""
+    if not shared_kafka.running:
+        shared_kafka.start()
+    return shared_kafka
+
+
+@pytest.fixture
+def registry() -> Iterator[Registry]:
+    with Registry() as running:
+        yield running
+
+
+@pytest.fixture
+def stream(forebay: Forebay, kafka: Kafka, registry: Registry) -> Iterator[Stream]:
+    """Not added yet. Its topic exists."""
+    with Stream(forebay, kafka, registry) as made:
+        yield made
+
+
+@pytest.fixture
+def lone_stream(kafka: Kafka, registry: Registry) -> Iterator[Stream]:
+    """On a Forebay of its own, which the test may stop and damage."""
+    with Forebay() as server, Stream(server, kafka, registry) as made:
+        yield made
