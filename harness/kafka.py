@@ -165,7 +165,7 @@ class Kafka:
     def group_offsets(self, group: str) -> dict[tuple[str, int], int]:
         """What a consumer group has committed, by topic and partition."""
         asked = [ConsumerGroupTopicPartitions(group)]
-        answer = _retry(lambda: self.admin.list_consumer_group_offsets(asked)[group].result(), "a group coordinator")
+        answer = _retry(lambda: self.admin.list_consumer_group_offsets(asked)[group].result(60), "a group coordinator")
         return {(entry.topic, entry.partition): entry.offset for entry in answer.topic_partitions}
 
     def _await_leaders(self, topic: str, partitions: int) -> None:
