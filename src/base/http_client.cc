@@ -2,6 +2,7 @@
 
 #include <curl/curl.h>
 
+#include <algorithm>
 #include <array>
 #include <exception>
 
@@ -49,14 +50,38 @@ std::string UrlPart(CURLU* url, CURLUPart part, unsigned flags) {
   return text == nullptr ? "" : text;
 }
 
+void SetCredentials(CURL* curl, const HttpEndpoint& endpoint) {
+  if (!endpoint.token.empty()) {
+    curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
+    curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, endpoint.token.c_str());
+  } else if (!endpoint.user.empty()) {
+    curl_easy_setopt(curl, CURLOPT_USERNAME, endpoint.user.c_str());
+    curl_easy_setopt(curl, CURLOPT_PASSWORD, endpoint.password.c_str());
+  }
+  if (!endpoint.ca_file.empty()) {
+    curl_easy_setopt(curl, CURLOPT_CAINFO, endpoint.ca_file.c_str());
+    curl_easy_setopt(curl, CURLOPT_CAPATH, nullptr);
+  }
+  if (!endpoint.certificate_file.empty()) {
+    curl_easy_setopt(curl, CURLOPT_SSLCERT, endpoint.certificate_file.c_str());
+    // Otherwise OpenSSL would ask for the passphrase of an encrypted key at the server's terminal.
+    curl_easy_setopt(curl, CURLOPT_KEYPASSWD, "");
+  }
+  if (!endpoint.key_file.empty()) curl_easy_setopt(curl, CURLOPT_SSLKEY, endpoint.key_file.c_str());
+}
+
 }  // namespace
 
 HttpEndpoint HttpEndpoint::Parse(const std::string& url) {
   const std::unique_ptr<CURLU, decltype(&curl_url_cleanup)> parts(curl_url(), curl_url_cleanup);
+  // A password with a bare / or # can pass for a port and a path, which are not kept secret.
   if (curl_url_set(parts.get(), CURLUPART_URL, url.c_str(), CURLU_GUESS_SCHEME) != CURLUE_OK ||
       !UrlPart(parts.get(), CURLUPART_SCHEME, 0).starts_with("http") ||
-      !UrlPart(parts.get(), CURLUPART_QUERY, 0).empty()) {
-    Fail(ErrorKind::kInvalid, "The URL is not valid. Write it as http[s]://user:password@host:port.");
+      !UrlPart(parts.get(), CURLUPART_QUERY, 0).empty() || UrlPart(parts.get(), CURLUPART_PATH, 0).contains('@') ||
+      UrlPart(parts.get(), CURLUPART_FRAGMENT, 0).contains('@')) {
+    Fail(ErrorKind::kInvalid,
+         "The URL is not valid. Write it as http[s]://user:password@host:port. In a password, write / as %2F, @ as "
+         "%40, ? as %3F and # as %23.");
   }
   HttpEndpoint endpoint{.user = UrlPart(parts.get(), CURLUPART_USER, CURLU_URLDECODE),
                         .password = UrlPart(parts.get(), CURLUPART_PASSWORD, CURLU_URLDECODE)};
@@ -76,6 +101,9 @@ std::string UrlEncode(std::string_view text) {
 HttpClient::HttpClient(HttpEndpoint endpoint)
     : endpoint_(std::move(endpoint)), handle_(curl_easy_init(), curl_easy_cleanup) {
   Ensure(handle_ != nullptr);
+  if (std::ranges::any_of(endpoint_.token, [](unsigned char c) { return c <= ' ' || c > '~'; })) {
+    Fail(ErrorKind::kInvalid, "The token holds a blank or a character that no token has. Give the token alone.");
+  }
 }
 
 HttpResponse HttpClient::Send(const HttpRequest& request, const std::stop_token& stop) {
@@ -99,10 +127,9 @@ HttpResponse HttpClient::Send(const HttpRequest& request, const std::stop_token&
     curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request.body.size()));
     curl_easy_setopt(curl, CURLOPT_POSTFIELDS, request.body.empty() ? "" : &request.body.front());
   }
-  if (!endpoint_.user.empty()) {
-    curl_easy_setopt(curl, CURLOPT_USERNAME, endpoint_.user.c_str());
-    curl_easy_setopt(curl, CURLOPT_PASSWORD, endpoint_.password.c_str());
-  }
+  SetCredentials(curl, endpoint_);
+  curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, static_cast<long>(request.timeout.count()));
+  curl_easy_setopt(curl, CURLOPT_MAXFILESIZE_LARGE, static_cast<curl_off_t>(request.most_bytes));
   // A proxy named in the environment would otherwise get our logins and rows, on loopback too.
   curl_easy_setopt(curl, CURLOPT_PROXY, "");
   curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <memory>
 #include <stop_token>
@@ -14,6 +15,10 @@ struct HttpEndpoint {
   std::string url;  // Without login, query or trailing slash: safe to log.
   std::string user;
   std::string password;
+  std::string token;    // A bearer token, in place of a user and a password.
+  std::string ca_file;  // If not empty, the only authorities that are trusted.
+  std::string certificate_file;
+  std::string key_file;  // May be empty if the certificate's file holds the key too.
 
   // Takes http[s]://[user[:password]@]host[:port][/path].
   static HttpEndpoint Parse(const std::string& url);
@@ -28,7 +33,9 @@ struct HttpRequest {
   HttpParameters parameters;
   std::string_view body;
   std::string content_type = "application/octet-stream";
-  ByteSink sink;  // If set, gets the body of a successful reply as it arrives. It may throw.
+  ByteSink sink;                         // If set, gets the body of a successful reply as it arrives. It may throw.
+  std::chrono::milliseconds timeout{0};  // For the whole exchange, or zero for none.
+  size_t most_bytes = 0;                 // Of the reply's body, or zero for any number.
 };
 
 struct HttpResponse {
