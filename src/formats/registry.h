@@ -26,6 +26,7 @@ struct RegisteredSchema {
 // A client of a Confluent Schema Registry. Not thread-safe.
 class Registry final {
  public:
+  // Throws kInvalid if the address is not valid. Sends nothing.
   Registry(const RegistryAddress& address, std::stop_token stop);
 
   // Throws kInvalid, with the fix, unless the registry answers and takes the login.
@@ -34,6 +35,10 @@ class Registry final {
   RegisteredSchema Fetch(int32_t id);
 
  private:
+  // Throws kUnavailable unless the status is 200 or 404.
+  HttpResponse Get(const std::string& path, const HttpParameters& parameters = {});
+
+  HttpEndpoint endpoint_;
   HttpClient http_;
   std::stop_token stop_;
 };
