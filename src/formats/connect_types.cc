@@ -20,9 +20,6 @@ constexpr int64_t kMinusInfiniteCount = -9'223'372'036'832'400'000;
 constexpr int64_t kInfiniteDays = -2'147'472'692;
 constexpr int64_t kMinusInfiniteDays = -2'147'472'691;
 
-// For a decimal that declares no limits. Its column widens if a value needs more.
-const Type kAnyDecimal{.kind = Kind::kDecimal, .precision = kMaxDecimal128Digits, .scale = 9};
-
 std::optional<int> IntegerParameter(const SemanticType::Parameters& parameters, std::string_view name) {
   const auto found = parameters.find(name);
   if (found == parameters.end()) return std::nullopt;

@@ -12,6 +12,9 @@
 // The types of Kafka Connect and Debezium, which annotate plain JSON and Avro types.
 namespace forebay::formats {
 
+// For a decimal that declares no limits. Its column widens if a value needs more.
+inline const Type kAnyDecimal{.kind = Kind::kDecimal, .precision = kMaxDecimal128Digits, .scale = 9};
+
 // For a `type` in JSON or a `connect.type` in Avro, such as "int16". Nothing for array, map, struct or an unknown name.
 std::optional<Type> PlainConnectType(std::string_view name);
 

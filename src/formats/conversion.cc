@@ -1,5 +1,6 @@
 #include "formats/conversion.h"
 
+#include <arrow/util/base64.h>
 #include <simdjson.h>
 
 #include <array>
@@ -195,6 +196,13 @@ std::optional<Value> ParseJsonText(std::string_view text, Arena& arena) {
     if (error.kind() != ErrorKind::kDamaged) throw;
     return std::nullopt;
   }
+}
+
+std::optional<Value> ParseBase64(const Value& value, Arena& arena) {
+  if (value.kind != Kind::kText) return std::nullopt;
+  const auto bytes = arrow::util::base64_decode(value.text());
+  if (!bytes.ok()) return std::nullopt;
+  return Value::Text(arena.Keep(*bytes), Kind::kBinary).Named(value.name);
 }
 
 }  // namespace forebay::formats

@@ -16,4 +16,7 @@ std::optional<Value> Convert(const Value& value, const Type& type, Arena& arena)
 // Reads JSON that a message holds as text. Gives nothing if it is not JSON.
 std::optional<Value> ParseJsonText(std::string_view text, Arena& arena);
 
+// Gives kBinary with the same name, or nothing if the value is not text in base 64.
+std::optional<Value> ParseBase64(const Value& value, Arena& arena);
+
 }  // namespace forebay::formats

@@ -67,18 +67,24 @@ std::string SignificantDigits(std::string_view number) {
 }
 
 template <typename T>
-std::optional<Value> ParseFloat(std::string_view text) {
+std::optional<T> ParseFloat(std::string_view text) {
   T real = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), real);
-  if (error != std::errc() || end != text.end()) return std::nullopt;
-  if (!std::isfinite(real) || real == 0) return Value::Real(real);
+  return error == std::errc() && end == text.end() ? std::optional(real) : std::nullopt;
+}
+
+template <typename T>
+std::optional<Value> ParseFloatExactly(std::string_view text) {
+  const std::optional<T> real = ParseFloat<T>(text);
+  if (!real) return std::nullopt;
+  if (!std::isfinite(*real) || *real == 0) return Value::Real(*real);
   const auto digits = Digits::Parse(text);
   if (!digits || digits->significant() > kMostFloatDigits) return std::nullopt;
   const size_t count = digits->significant();
-  const bool same = (count <= std::numeric_limits<T>::digits10 && std::isnormal(real)) ||
-                    SignificantDigits(text) == SignificantDigits(std::format("{:.{}e}", real, count - 1)) ||
-                    SignificantDigits(text) == SignificantDigits(std::format("{}", real));
-  return same ? std::optional(Value::Real(real)) : std::nullopt;
+  const bool same = (count <= std::numeric_limits<T>::digits10 && std::isnormal(*real)) ||
+                    SignificantDigits(text) == SignificantDigits(std::format("{}", *real)) ||
+                    SignificantDigits(text) == SignificantDigits(std::format("{:.{}e}", *real, count - 1));
+  return same ? std::optional(Value::Real(*real)) : std::nullopt;
 }
 
 }  // namespace
@@ -98,7 +104,14 @@ std::optional<Value> ToFloat(const Value& value, Kind kind, Arena& arena) {
     return Value::Real(value.real);
   }
   const std::string_view text = NumberText(value, arena);
-  return kind == Kind::kFloat32 ? ParseFloat<float>(text) : ParseFloat<double>(text);
+  return kind == Kind::kFloat32 ? ParseFloatExactly<float>(text) : ParseFloatExactly<double>(text);
+}
+
+std::optional<Value> ToNearestFloat(const Value& value, Kind kind, Arena& arena) {
+  if (value.kind == Kind::kFloat64 && kind == Kind::kFloat64) return Value::Real(value.real);
+  const std::string_view text = NumberText(value, arena);
+  return kind == Kind::kFloat32 ? ParseFloat<float>(text).transform(Value::Real)
+                                : ParseFloat<double>(text).transform(Value::Real);
 }
 
 std::optional<Value> ToDecimal(const Value& value, const Type& type, Arena& arena) {

@@ -13,6 +13,9 @@ std::optional<__int128> ToScaled(const Value& value, int scale, Arena& arena);
 // For kFloat32 or kFloat64. The nearest float will do if it rounds back to the digits that were given, as 0.1 does.
 std::optional<Value> ToFloat(const Value& value, Kind kind, Arena& arena);
 
+// For a number that is known to have been such a float before it was written out, whatever digits that gave.
+std::optional<Value> ToNearestFloat(const Value& value, Kind kind, Arena& arena);
+
 std::optional<Value> ToDecimal(const Value& value, const Type& type, Arena& arena);
 
 }  // namespace forebay::formats
