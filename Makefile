@@ -26,8 +26,11 @@ test: build python-packages kafka debezium $(OLDER_POSTGRES)
 demo: build python-packages
 	$(BIN)/python -m demo
 
-bench: build python-packages kafka
+bench: build python-packages kafka build/bin/kafka_drain
 	$(BIN)/python -m bench $(ARGS)
+
+build/bin/kafka_drain: bench/kafka_drain.cc
+	$(BIN)/g++ -std=c++23 -O2 -Wall -Wextra -Werror -I$(ENV)/include -o $@ $< -L$(ENV)/lib -Wl,-rpath,$(ENV)/lib -lrdkafka
 
 lint: configure python-packages
 	$(BIN)/ruff format --check

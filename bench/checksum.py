@@ -39,7 +39,7 @@ def verify(expected: Iterable[Checksum], name: str, query: Callable[[str], str],
         if (found_rows, found_total) != (rows, total):
             raise WrongResultError(
                 f"{name} has {found_rows:,} rows with checksum {found_total} in {table}, "
-                f"but PostgreSQL has {rows:,} with checksum {total}."
+                f"but the source has {rows:,} with checksum {total}."
             )
 
 

@@ -1,12 +1,14 @@
-"""What the benchmark asks of a program that mirrors PostgreSQL, and Forebay in that role."""
+"""What the benchmark asks of any program that it measures, and of one that mirrors PostgreSQL; and Forebay as both."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 from bench import checksum
 from bench.checksum import Checksum
-from bench.measurement import family_cpu
+from bench.measurement import Measurement, family_cpu
 from harness import Database, Forebay, HttpError, wait_until
+from harness.process import peak_rss
 
 MIRROR = "mirror"
 FOREBAY = "Forebay"
@@ -20,11 +22,9 @@ class QueryError(Exception):
 
 
 class Contender(ABC):
-    """Shows the source's tables in the ClickHouse database MIRROR, and carries on where it was when started again."""
+    """Shows tables in the ClickHouse database MIRROR, and carries on where it was when started again."""
 
-    def __init__(self, name: str, source: Database) -> None:
-        self.name = name
-        self.source = source
+    name: str
 
     @abstractmethod
     def start(self) -> None:
@@ -36,10 +36,6 @@ class Contender(ABC):
     @abstractmethod
     def close(self) -> None:
         """Stops it, and deletes its files."""
-
-    @abstractmethod
-    def mirror(self, tables: Sequence[str]) -> None:
-        """Starts the first copy, and does not wait for it."""
 
     @abstractmethod
     def query(self, sql: str) -> str:
@@ -54,7 +50,25 @@ class Contender(ABC):
 
     def await_rows(self, conditions: Mapping[str, str]) -> None:
         """Polls until each table has a row that meets its condition."""
-        waiting = dict(conditions)
+        self._await({table: f"WHERE {condition}" for table, condition in conditions.items()})
+
+    def await_counts(self, tables: Iterable[str], rows: int) -> None:
+        self._await(dict.fromkeys(tables, f"HAVING count() >= {rows}"))
+
+    def verify(self, expected: Iterable[Checksum]) -> None:
+        checksum.verify(expected, self.name, self.query, MIRROR)
+
+    def finish(self, measurement: Measurement, expected: Iterable[Checksum]) -> Measurement:
+        """Adds its peak memory, checks its rows, and stops it."""
+        pid = self.pid()
+        assert pid is not None
+        measurement = replace(measurement, peak_rss=peak_rss(pid))
+        self.verify(expected)
+        self.stop()
+        return measurement
+
+    def _await(self, filters: Mapping[str, str]) -> None:
+        waiting = dict(filters)
 
         def all_visible() -> bool:
             for table, condition in list(waiting.items()):
@@ -65,23 +79,28 @@ class Contender(ABC):
 
         wait_until(all_visible, f"rows to show in {self.name}", _PATIENCE_SECONDS, _POLL_SECONDS)
 
-    def verify(self, expected: Iterable[Checksum]) -> None:
-        checksum.verify(expected, self.name, self.query, MIRROR)
-
     def _has_row(self, table: str, condition: str) -> bool:
         try:
-            return bool(self.query(f"SELECT 1 FROM {MIRROR}.{table} WHERE {condition}"))
+            return bool(self.query(f"SELECT 1 FROM {MIRROR}.{table} {condition}"))
         except QueryError as error:
             if any(sign in str(error) for sign in _NOT_THERE_YET):
                 return False
             raise
 
 
+class Mirroring(Contender):
+    source: Database
+
+    @abstractmethod
+    def mirror(self, tables: Sequence[str]) -> None:
+        """Starts the first copy, and does not wait for it."""
+
+
 class ForebayContender(Contender):
     """With default settings."""
 
-    def __init__(self, source: Database) -> None:
-        super().__init__(FOREBAY, source)
+    def __init__(self) -> None:
+        self.name = FOREBAY
         self._server = Forebay()
 
     def start(self) -> None:
@@ -93,11 +112,6 @@ class ForebayContender(Contender):
     def close(self) -> None:
         self._server.close()
 
-    def mirror(self, tables: Sequence[str]) -> None:
-        self._server.run(
-            "mirror", "add", MIRROR, self.source.url(), "--tables", ",".join(f"public.{t}" for t in tables)
-        )
-
     def query(self, sql: str) -> str:
         try:
             return self._server.sql(sql)
@@ -106,3 +120,14 @@ class ForebayContender(Contender):
 
     def pid(self) -> int | None:
         return self._server.pid if self._server.running else None
+
+
+class ForebayMirroring(ForebayContender, Mirroring):
+    def __init__(self, source: Database) -> None:
+        super().__init__()
+        self.source = source
+
+    def mirror(self, tables: Sequence[str]) -> None:
+        self._server.run(
+            "mirror", "add", MIRROR, self.source.url(), "--tables", ",".join(f"public.{t}" for t in tables)
+        )

@@ -1,12 +1,13 @@
 """The bare drain: how fast the source can be read when the bytes are thrown away."""
 
 import os
+import subprocess
 from collections.abc import Sequence
 
 from bench.checksum import Checksum, WrongResultError
-from bench.measurement import Measurement, measure
+from bench.measurement import Measurement, children_cpu, measure
 from bench.source import output_of, start_client
-from harness import Database, Postgres
+from harness import PROGRAM, Database, Kafka, Postgres, spawn
 
 DRAIN = "bare drain"
 _CONNECTIONS = min(4, os.process_cpu_count() or 1)
@@ -35,6 +36,16 @@ def drain_slot(postgres: Postgres, source: Database, changes: int) -> Measuremen
     return _drain(postgres, source, [[query]], changes)
 
 
+def drain_topic(kafka: Kafka, topic: str, messages: int) -> Measurement:
+    def work() -> None:
+        command = [str(PROGRAM.with_name("kafka_drain")), kafka.brokers, topic, str(kafka.topics()[topic])]
+        read = int(output_of(spawn(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)).split()[-1])
+        if read != messages:
+            raise WrongResultError(f"The {DRAIN} read {read:,} messages, but there are {messages:,}.")
+
+    return measure(kafka, children_cpu, work)
+
+
 def _drain(postgres: Postgres, source: Database, shares: Sequence[Sequence[str]], at_least: int) -> Measurement:
     """Runs each share of the queries on a connection of its own."""
 
@@ -49,4 +60,4 @@ def _drain(postgres: Postgres, source: Database, shares: Sequence[Sequence[str]]
         if rows < at_least:
             raise WrongResultError(f"The {DRAIN} read {rows:,} rows, but there are at least {at_least:,}.")
 
-    return measure(postgres, lambda: os.times().children_user + os.times().children_system, work)
+    return measure(postgres, children_cpu, work)

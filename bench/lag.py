@@ -10,7 +10,7 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 
 from bench import checksum
-from bench.contender import MIRROR, Contender
+from bench.contender import MIRROR, Mirroring
 from bench.measurement import Measurement, measure
 from bench.source import fresh_database, output_of, start_client
 from bench.throughput import Entrants
@@ -37,7 +37,7 @@ def run(postgres: Postgres, entrants: Entrants, seconds: int) -> Iterator[tuple[
             yield contender.name, _measure(postgres, contender, seconds)
 
 
-def _measure(postgres: Postgres, contender: Contender, seconds: int) -> Measurement:
+def _measure(postgres: Postgres, contender: Mirroring, seconds: int) -> Measurement:
     source = contender.source
     contender.start()
     contender.mirror(list(_LOADED))
@@ -54,7 +54,7 @@ def _measure(postgres: Postgres, contender: Contender, seconds: int) -> Measurem
     return replace(measurement, seconds=statistics.quantiles(lags, n=10)[-1])
 
 
-def _lags_under_load(contender: Contender, seconds: int) -> list[float]:
+def _lags_under_load(contender: Mirroring, seconds: int) -> list[float]:
     options = ("--no-vacuum", "--client=4", f"--rate={RATE}", f"--time={seconds + _WARM_UP_SECONDS}")
     load = start_client("pgbench", contender.source, *options)
     deadline = time.monotonic() + seconds + _PATIENCE_SECONDS

@@ -8,15 +8,17 @@ from dataclasses import dataclass
 
 import psutil
 
-from harness import Postgres
+from harness import Kafka, Postgres
 
 
 @dataclass(frozen=True)
 class Measurement:
-    seconds: float  # The whole time taken; for lag, its 90th percentile.
+    seconds: float  # The whole time taken; for lag, a percentile of it.
     cpu: float  # The contender's CPU seconds, which include answering the polls.
     source_cpu: float
     peak_rss: int = 0
+    lake_bytes: int = 0
+    sql_bytes: int = 0
 
 
 def family_cpu(pid: int) -> float:
@@ -29,10 +31,16 @@ def family_cpu(pid: int) -> float:
     return seconds
 
 
-def measure(postgres: Postgres, cpu: Callable[[], float], work: Callable[[], object]) -> Measurement:
+def children_cpu() -> float:
+    """The CPU seconds of our children that have ended."""
+    return os.times().children_user + os.times().children_system
+
+
+def measure(source: Postgres | Kafka, cpu: Callable[[], float], work: Callable[[], object]) -> Measurement:
     """Runs `work` once earlier writes have reached the disk. `cpu` reads the contender's CPU clock."""
-    postgres.database().execute("CHECKPOINT")
+    if isinstance(source, Postgres):
+        source.database().execute("CHECKPOINT")
     os.sync()
-    own_cpu, source_cpu, start = cpu(), family_cpu(postgres.pid), time.monotonic()
+    own_cpu, source_cpu, start = cpu(), family_cpu(source.pid), time.monotonic()
     work()
-    return Measurement(time.monotonic() - start, cpu() - own_cpu, family_cpu(postgres.pid) - source_cpu)
+    return Measurement(time.monotonic() - start, cpu() - own_cpu, family_cpu(source.pid) - source_cpu)

@@ -10,6 +10,12 @@ import sys
 from ctypes import POINTER, c_char_p, c_int, c_size_t, c_void_p
 from pathlib import Path
 
+# By default librdkafka stops fetching for a whole second when its queue is full, and the Kafka engine then runs dry.
+_CONFIG = """<clickhouse>
+  <timezone>UTC</timezone>
+  <kafka><fetch_queue_backoff_ms>10</fetch_queue_backoff_ms></kafka>
+</clickhouse>"""
+
 
 def load(path: str) -> ctypes.CDLL:
     chdb = ctypes.CDLL(path)
@@ -31,7 +37,7 @@ def load(path: str) -> ctypes.CDLL:
 def main(library: str, folder: str) -> None:
     chdb = load(library)
     config = Path(folder) / "config.xml"
-    config.write_text("<clickhouse><timezone>UTC</timezone></clickhouse>")
+    config.write_text(_CONFIG)
     options = [f"--path={folder}", f"--config-file={config}", "--allow_experimental_database_materialized_postgresql=1"]
     arguments = [argument.encode() for argument in ("clickhouse", *options)]
     connection = chdb.chdb_connect(len(arguments), (c_char_p * len(arguments))(*arguments))

@@ -4,13 +4,14 @@ import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from bench.clickhouse import PEER
 from bench.contender import FOREBAY
 from bench.drain import DRAIN
 from bench.measurement import Measurement
-from bench.peer import PEER
 
 _MIB = 2**20
 _MEMORY_LIMIT = 1024 * _MIB
+_SHRINKAGE = 6
 _MEMORY_GROWTH = 1.25  # What still counts as the same.
 
 
@@ -19,8 +20,9 @@ class Contest:
     """One piece of work, and every run of it by every contender."""
 
     title: str
-    amount: int = 0  # Rows or changes; 0 for lag.
+    amount: int = 0  # Rows, changes or messages; 0 for lag.
     target: float = 0  # The least speed relative to the peer's; for lag, the most lag relative to the peer's.
+    json_bytes: int = 0  # Of the messages as JSON, if what is stored is to be compared with that.
     runs: dict[str, list[Measurement]] = field(default_factory=dict)
 
     def add(self, name: str, run: Measurement) -> None:
@@ -34,10 +36,15 @@ class Contest:
             cpu=statistics.median(run.cpu for run in runs),
             source_cpu=statistics.median(run.source_cpu for run in runs),
             peak_rss=max(run.peak_rss for run in runs),
+            lake_bytes=max(run.lake_bytes for run in runs),
+            sql_bytes=max(run.sql_bytes for run in runs),
         )
 
     def best_seconds(self, prefix: str) -> float | None:
         return min((self.median(name).seconds for name in self.runs if name.startswith(prefix)), default=None)
+
+
+type Results = tuple[list[Contest], list[str]]  # With their verdicts.
 
 
 def print_figures(contests: Sequence[Contest]) -> None:
@@ -53,7 +60,7 @@ def print_figures(contests: Sequence[Contest]) -> None:
     print()
     for first, *figures in rows:
         print((first.ljust(width) + "".join(figure.rjust(14) for figure in figures)).rstrip())
-    print("\nForebay's CPU includes its engine, and its memory does not. Every result matched PostgreSQL.\n")
+    print("\nForebay's CPU includes its engine, and its memory does not. Every result matched its source.\n")
 
 
 def speed_verdicts(contests: Sequence[Contest]) -> Iterator[str]:
@@ -76,11 +83,31 @@ def memory_verdicts(standard: Sequence[Contest], tenfold: Sequence[Contest]) -> 
         return max((contest.median(FOREBAY).peak_rss for contest in contests if FOREBAY in contest.runs), default=0)
 
     if highest := peak([*standard, *tenfold]):
-        yield _verdict(highest < _MEMORY_LIMIT, "peak memory of serve", f"{highest / _MIB:,.0f} MiB", "under 1 GiB")
+        yield memory_verdict("peak memory of serve", highest)
     if tenfold:
         growth = peak(tenfold) / peak(standard[: len(tenfold)])
         target = f"the same, taken as at most {_MEMORY_GROWTH}×"
         yield _verdict(growth <= _MEMORY_GROWTH, "peak memory at ten times the rows", f"{growth:.2f}×", target)
+
+
+def memory_verdict(title: str, peak: int) -> str:
+    return _verdict(peak < _MEMORY_LIMIT, title, f"{peak / _MIB:,.0f} MiB", "under 1 GiB")
+
+
+def storage_verdicts(contests: Sequence[Contest]) -> Iterator[str]:
+    for contest in (each for each in contests if each.json_bytes):
+        if FOREBAY in contest.runs:
+            ours = contest.median(FOREBAY)
+            for place, size in (("the lake", ours.lake_bytes), ("ClickHouse", ours.sql_bytes)):
+                met, figure = contest.json_bytes >= _SHRINKAGE * size, _stored(size, place, contest)
+                yield _verdict(met, contest.title, figure, f"at least {_SHRINKAGE}×")
+        if peers := [contest.median(name).sql_bytes for name in contest.runs if name.startswith(PEER)]:
+            yield f"{'':8}{contest.title}: {_stored(min(peers), f'the {PEER}', contest)}"
+
+
+def _stored(size: int, place: str, contest: Contest) -> str:
+    ratio = f"{contest.json_bytes / size:.1f}× smaller than {contest.json_bytes / _MIB:,.0f} MiB of JSON"
+    return f"{size / _MIB:,.1f} MiB in {place}, {ratio}"
 
 
 def _verdict(met: bool, title: str, figure: str, target: str) -> str:

@@ -36,7 +36,7 @@ def start_client(program: str, source: Database, *arguments: str | Path) -> Proc
 def output_of(client: Process) -> str:
     output = client.communicate()[0].decode(errors="replace")
     if client.returncode != 0:
-        raise RuntimeError(f"A PostgreSQL client exited with {client.returncode}:\n{output}")
+        raise RuntimeError(f"A client of the source exited with {client.returncode}:\n{output}")
     return output
 
 

@@ -2,21 +2,19 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import replace
 
 from bench import checksum, drain
 from bench.checksum import Checksum
-from bench.contender import Contender
+from bench.contender import Mirroring
 from bench.measurement import Measurement, measure
 from bench.source import churn, fresh_database, load
 from bench.workloads import Workload
 from harness import Database, Postgres
-from harness.process import peak_rss
 
 COPY = "first copy"
 CATCH_UP = "catch-up"
 
-type Entrants = Callable[[Database], Iterator[Contender]]
+type Entrants = Callable[[Database], Iterator[Mirroring]]
 
 
 def run(
@@ -29,7 +27,7 @@ def run(
     """
     template, loaded = load(postgres, workload)
     with fresh_database(postgres, template) as source, ExitStack() as stack:
-        contenders: Sequence[Contender] = [stack.enter_context(closing(each)) for each in entrants(source)]
+        contenders: Sequence[Mirroring] = [stack.enter_context(closing(each)) for each in entrants(source)]
         if with_drain:
             yield COPY, drain.DRAIN, drain.drain_tables(postgres, source, loaded)
         for contender in contenders:
@@ -46,7 +44,7 @@ def run(
             yield CATCH_UP, contender.name, _catch_up(postgres, contender, workload, churned)
 
 
-def _copy(postgres: Postgres, contender: Contender, workload: Workload, expected: list[Checksum]) -> Measurement:
+def _copy(postgres: Postgres, contender: Mirroring, workload: Workload, expected: list[Checksum]) -> Measurement:
     """The clock starts with the process already up."""
 
     def work() -> None:
@@ -54,23 +52,14 @@ def _copy(postgres: Postgres, contender: Contender, workload: Workload, expected
         contender.await_rows(workload.loaded)
 
     contender.start()
-    return _finish(contender, measure(postgres, contender.cpu, work), expected)
+    return contender.finish(measure(postgres, contender.cpu, work), expected)
 
 
-def _catch_up(postgres: Postgres, contender: Contender, workload: Workload, expected: list[Checksum]) -> Measurement:
+def _catch_up(postgres: Postgres, contender: Mirroring, workload: Workload, expected: list[Checksum]) -> Measurement:
     """The clock includes starting the process, because a contender may begin to read before it answers."""
 
     def work() -> None:
         contender.start()
         contender.await_rows(workload.churned)
 
-    return _finish(contender, measure(postgres, contender.cpu, work), expected)
-
-
-def _finish(contender: Contender, measurement: Measurement, expected: list[Checksum]) -> Measurement:
-    pid = contender.pid()
-    assert pid is not None
-    measurement = replace(measurement, peak_rss=peak_rss(pid))
-    contender.verify(expected)
-    contender.stop()
-    return measurement
+    return contender.finish(measure(postgres, contender.cpu, work), expected)

@@ -75,6 +75,9 @@ class Registry:
         text = schema if isinstance(schema, str) else json.dumps(schema)
         return self._add(subject, {"schema": text, "schemaType": schema_type, "references": pinned})
 
+    def schema(self, schema_id: int) -> str:
+        return str(self._schemas[schema_id - 1]["schema"])
+
     def answer(self, method: str, target: str, authorization: str | None, body: bytes) -> Reply:
         with self._lock:
             self.requests.append(target)
