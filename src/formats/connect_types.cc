@@ -13,12 +13,15 @@
 namespace forebay::formats {
 namespace {
 
-// PostgreSQL's infinities reach Debezium as these counts of milliseconds, and it writes them unchanged in any unit.
+// What Debezium writes for PostgreSQL's infinity, and for minus infinity. A count of any unit is at or past these.
 constexpr int64_t kInfiniteCount = 9'223'372'036'825'200'000;
 constexpr int64_t kMinusInfiniteCount = -9'223'372'036'832'400'000;
-// What is left of them in the 32 bits of a date.
-constexpr int64_t kInfiniteDays = -2'147'472'692;
+constexpr auto kInfiniteDays = std::to_array<int64_t>({2'146'033'979, -2'147'472'692});  // By its version.
 constexpr int64_t kMinusInfiniteDays = -2'147'472'691;
+constexpr auto kInfiniteTexts =
+    std::to_array<std::string_view>({"infinity", "+5877611-06-21Z", "+292278994-08-16T23:00:00Z"});
+constexpr auto kMinusInfiniteTexts =
+    std::to_array<std::string_view>({"-infinity", "-5877611-06-22Z", "-292275055-05-16T23:00:00Z"});
 
 std::optional<int> IntegerParameter(const SemanticType::Parameters& parameters, std::string_view name) {
   const auto found = parameters.find(name);
@@ -112,8 +115,9 @@ std::optional<Value> SemanticType::Decode(const Value& plain, Arena& arena) cons
     }
     case Encoding::kText:
       if (plain.kind != Kind::kText) return std::nullopt;
-      if (type_.kind != Kind::kUuid && (plain.text() == "infinity" || plain.text() == "-infinity")) {
-        return Extreme(type_.kind, plain.text() == "infinity");
+      if (type_.kind != Kind::kUuid) {
+        if (std::ranges::contains(kInfiniteTexts, plain.text())) return Extreme(type_.kind, true);
+        if (std::ranges::contains(kMinusInfiniteTexts, plain.text())) return Extreme(type_.kind, false);
       }
       return Convert(plain, type_, arena);
     default:
@@ -123,7 +127,7 @@ std::optional<Value> SemanticType::Decode(const Value& plain, Arena& arena) cons
 
 std::optional<Value> SemanticType::ReadCount(int64_t count, Arena& arena) const {
   const bool days = encoding_ == Encoding::kDays;
-  if (days ? count == kInfiniteDays : count >= kInfiniteCount) return Extreme(type_.kind, true);
+  if (days ? std::ranges::contains(kInfiniteDays, count) : count >= kInfiniteCount) return Extreme(type_.kind, true);
   if (days ? count == kMinusInfiniteDays : count <= kMinusInfiniteCount) return Extreme(type_.kind, false);
   if (encoding_ == Encoding::kMillis && __builtin_mul_overflow(count, 1000, &count)) return std::nullopt;
   if (encoding_ == Encoding::kNanos && type_.kind == Kind::kTime) {

@@ -7,11 +7,10 @@ namespace {
 
 constexpr std::string_view kPlaceholder = "__debezium_unavailable_value";
 
-// As it is, as bytes in base 64 and in hex, and as an hstore in JSON.
+// As it is, as bytes in base 64, and as an hstore in JSON.
 constexpr auto kSpellings = std::to_array<std::string_view>({
     kPlaceholder,
     "X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ==",
-    "5f5f646562657a69756d5f756e617661696c61626c655f76616c7565",
     R"({"__debezium_unavailable_value":"__debezium_unavailable_value"})",
 });
 

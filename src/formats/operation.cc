@@ -10,12 +10,10 @@
 namespace forebay::formats {
 namespace {
 
-constexpr auto kUpserts =
-    std::to_array<std::string_view>({"i", "u", "c", "r", "+i", "+u", "false", "insert", "update", "upsert", "create",
-                                     "read", "replace", "update_after", "inserted", "updated", "created"});
+constexpr auto kUpserts = std::to_array<std::string_view>({"i", "u", "c", "r", "+i", "+u", "false", "insert", "update",
+                                                           "upsert", "create", "read", "replace", "update_after"});
 // "-u" takes back the old row, which "+u" then follows, perhaps under another key.
-constexpr auto kDeletes =
-    std::to_array<std::string_view>({"d", "-d", "-u", "true", "delete", "update_before", "deleted", "remove"});
+constexpr auto kDeletes = std::to_array<std::string_view>({"d", "-d", "-u", "true", "delete", "update_before"});
 
 class OperationEnvelope final : public Envelope {
  public:

@@ -8,7 +8,9 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "change/value_text.h"
+#include "formats/connect_json_decoder.h"
 #include "formats/conversion.h"
+#include "formats/json_decoder.h"
 
 namespace forebay::formats {
 namespace {
@@ -254,6 +256,26 @@ TEST_F(Debezium, AMongoDbUpdateWithoutItsDocumentMustSetWholeFields) {
        {"{'updatedFields': " + Quoted("{'a.b': 1}") + "}", std::string("null"),
         std::string("{'removedFields': ['a.b']}"), std::string("{'truncatedArrays': [{'field': 'a', 'size': 1}]}")}) {
     EXPECT_THAT(update(description), HasSubstr("change_streams_update_full"));
+  }
+}
+
+TEST(ConnectJsonDecoder, AgreesWithTheJsonDecoder) {
+  const auto decoded = [](Decoder& decoder, std::string_view message) {
+    Arena arena;
+    std::string json;
+    try {
+      WriteJson(decoder.Decode(message, arena), json);
+    } catch (const Error& error) {
+      json = error.what();
+    }
+    return json;
+  };
+  const auto remembering = MakeConnectJsonDecoder();
+  for (const std::string_view schema : {"{}", R"({"a":1})", R"({"a":1,"b":2})", R"({"a":{},"payload":{}})", "{a}"}) {
+    for (const std::string_view rest : {R"({"v":1}})", R"({"v":2}})", "null}", R"({},"more":{}})", "{}", "{}}}", ""}) {
+      const std::string message = std::format(R"({{"schema":{},"payload":{})", schema, rest);
+      EXPECT_EQ(decoded(*remembering, message), decoded(*MakeJsonDecoder(), message)) << message;
+    }
   }
 }
 
