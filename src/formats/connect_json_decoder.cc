@@ -44,9 +44,8 @@ class ConnectJsonDecoder final : public Decoder {
 
   Known::iterator FindOrLearn(std::string_view message) {
     // No known text starts with another, so only the last one that sorts before the message can start it.
-    if (auto found = known_.upper_bound(message); found != known_.begin() && message.starts_with((--found)->first)) {
-      return found;
-    }
+    const auto above = known_.upper_bound(message);
+    if (above != known_.begin() && message.starts_with(std::prev(above)->first)) return std::prev(above);
     const size_t end = message.substr(0, kMostKnownBytes - known_bytes_).find(kBetween);
     if (end == std::string_view::npos) return known_.end();
     known_bytes_ += end;

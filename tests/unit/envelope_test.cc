@@ -74,58 +74,58 @@ class Debezium : public testing::Test {
  protected:
   // The type and the value that a column of this schema gets.
   std::string Column(std::string_view schema, std::string_view json) {
-    const std::string shown =
-        read_("null", Event("c", std::format("{{'field': 'v', {}}}", schema), std::format("{{'v': {}}}", json)));
+    std::string shown =
+        read("null", Event("c", std::format("{{'field': 'v', {}}}", schema), std::format("{{'v': {}}}", json)));
     if (!shown.starts_with("replace")) return shown;
-    std::string text = read_.types() + ": ";
-    WriteText(*read_.row().first, text);
+    std::string text = read.types() + ": ";
+    WriteText(*read.row().first, text);
     return text;
   }
   std::string Semantic(std::string_view plain, std::string_view name, std::string_view json) {
     return Column(std::format("'type': '{}', 'name': 'io.debezium.{}'", plain, name), json);
   }
 
-  Reader read_{MakeDebeziumEnvelope()};
+  Reader read{MakeDebeziumEnvelope()};
 };
 
 TEST_F(Debezium, EachOperationGivesItsChange) {
-  EXPECT_EQ(read_("{'id': 1}", "{'op': 'r', 'after': {'id': 1, 'v': 2}}"), "replace {'id':1,'v':2}");
-  EXPECT_EQ(read_.key(), "id");
-  EXPECT_EQ(read_("{'id': 1}", "{'op': 'u', 'before': null, 'after': {'v': 3}}"), "replace {'v':3,'id':1}");
-  EXPECT_EQ(read_("{'id': 1}", "{'op': 'd', 'before': null}"), "delete {'id':1}");
-  EXPECT_EQ(read_("{'id': 1}", "null"), "delete {'id':1}");
-  EXPECT_EQ(read_("{'id': 1}", "{'schema': null, 'payload': null}"), "delete {'id':1}");
-  EXPECT_EQ(read_("null", "{'op': 't'}"), "truncate {}");
+  EXPECT_EQ(read("{'id': 1}", "{'op': 'r', 'after': {'id': 1, 'v': 2}}"), "replace {'id':1,'v':2}");
+  EXPECT_EQ(read.key(), "id");
+  EXPECT_EQ(read("{'id': 1}", "{'op': 'u', 'before': null, 'after': {'v': 3}}"), "replace {'v':3,'id':1}");
+  EXPECT_EQ(read("{'id': 1}", "{'op': 'd', 'before': null}"), "delete {'id':1}");
+  EXPECT_EQ(read("{'id': 1}", "null"), "delete {'id':1}");
+  EXPECT_EQ(read("{'id': 1}", "{'schema': null, 'payload': null}"), "delete {'id':1}");
+  EXPECT_EQ(read("null", "{'op': 't'}"), "truncate {}");
 }
 
 TEST_F(Debezium, AnUpdateTellsWhatItAltered) {
   EXPECT_EQ(
-      read_("{'id': 1}", "{'op': 'u', 'before': {'id': 1, 'v': 'a', 'w': ''}, 'after': {'id': 1, 'v': 'b', 'w': ''}}"),
+      read("{'id': 1}", "{'op': 'u', 'before': {'id': 1, 'v': 'a', 'w': ''}, 'after': {'id': 1, 'v': 'b', 'w': ''}}"),
       "replace {'id':1,'v':'b','w':''} was {'v':'a'}");
-  EXPECT_EQ(read_("{'id': 2}", "{'op': 'u', 'before': {'id': 1, 'v': ''}, 'after': {'id': 2, 'v': 'b'}}"),
+  EXPECT_EQ(read("{'id': 2}", "{'op': 'u', 'before': {'id': 1, 'v': ''}, 'after': {'id': 2, 'v': 'b'}}"),
             "replace {'id':2,'v':'b'} was {'id':1}");
 }
 
 TEST_F(Debezium, FillerInAnOldRowIsLeftOut) {
-  EXPECT_EQ(read_("{'id': 0}", "{'op': 'd', 'before': {'id': 0, 'n': 0, 's': '', 'b': false, 'a': [], 'x': null}}"),
+  EXPECT_EQ(read("{'id': 0}", "{'op': 'd', 'before': {'id': 0, 'n': 0, 's': '', 'b': false, 'a': [], 'x': null}}"),
             "delete {'id':0}");
-  EXPECT_EQ(read_("{'id': 1}", "{'op': 'd', 'before': {'id': 1, 'n': 0, 's': 'a'}}"), "delete {'id':1,'n':0,'s':'a'}");
-  EXPECT_EQ(read_("null", "{'op': 'd', 'before': {'id': 0}}"), "delete {'id':0}");
+  EXPECT_EQ(read("{'id': 1}", "{'op': 'd', 'before': {'id': 1, 'n': 0, 's': 'a'}}"), "delete {'id':1,'n':0,'s':'a'}");
+  EXPECT_EQ(read("null", "{'op': 'd', 'before': {'id': 0}}"), "delete {'id':0}");
 }
 
 TEST_F(Debezium, BookkeepingChangesNothingAndNamesNoKey) {
   for (const char* value : {"{'ts_ms': 1}", "{'op': 'm', 'message': {}}", "{'source': {}, 'ddl': 'DROP TABLE t'}",
                             "{'status': 'END', 'id': '7:8', 'event_count': 1}"}) {
-    EXPECT_EQ(read_("{'serverName': 's'}", value), "") << value;
-    EXPECT_EQ(read_.key(), "");
+    EXPECT_EQ(read("{'serverName': 's'}", value), "") << value;
+    EXPECT_EQ(read.key(), "");
   }
 }
 
 TEST_F(Debezium, OtherMessagesAreRefused) {
-  EXPECT_THAT(read_("null", "{'id': 1}"), HasSubstr("no field 'op'"));
-  EXPECT_THAT(read_("null", "[1]"), HasSubstr("no field 'op'"));
-  EXPECT_THAT(read_("null", "{'op': 'x'}"), HasSubstr("Its operation is \"x\""));
-  EXPECT_THAT(read_("null", "{'op': 'c', 'after': null}"), HasSubstr("no row"));
+  EXPECT_THAT(read("null", "{'id': 1}"), HasSubstr("no field 'op'"));
+  EXPECT_THAT(read("null", "[1]"), HasSubstr("no field 'op'"));
+  EXPECT_THAT(read("null", "{'op': 'x'}"), HasSubstr("Its operation is \"x\""));
+  EXPECT_THAT(read("null", "{'op': 'c', 'after': null}"), HasSubstr("no row"));
   EXPECT_THAT(Column("'type': 'array'", "[]"), HasSubstr("not one of Kafka Connect's"));
 }
 
@@ -172,23 +172,23 @@ TEST_F(Debezium, AValueThatDisagreesWithItsSchemaIsKept) {
   EXPECT_EQ(Semantic("int32", "time.Date", "'soon'"), "date: soon");
   EXPECT_EQ(Semantic("string", "data.Uuid", "'x'"), "uuid: x");
   EXPECT_EQ(Column("'type': 'bytes'", "'not base 64'"), "binary: not base 64");
-  EXPECT_EQ(read_("null", Event("c", "{'field': 'a', 'type': 'int8'}", "{'z': 1, 'a': 2}")), "replace {'z':1,'a':2}");
-  EXPECT_EQ(read_.types(), "?, int8");
+  EXPECT_EQ(read("null", Event("c", "{'field': 'a', 'type': 'int8'}", "{'z': 1, 'a': 2}")), "replace {'z':1,'a':2}");
+  EXPECT_EQ(read.types(), "?, int8");
 }
 
 TEST_F(Debezium, TypesOutliveThePlansOfManySchemas) {
   Column("'type': 'int8'", "1");
-  const Type* type = read_.row().first->type;
+  const Type* type = read.row().first->type;
   for (int i = 0; i < 100; ++i) Column(std::format("'type': 'int8', 'doc': '{:>50000}'", i), "1");
-  EXPECT_EQ(read_.row().first->type, type);
+  EXPECT_EQ(read.row().first->type, type);
 }
 
 TEST_F(Debezium, OfKeyAndValueTheOneWithASchemaCounts) {
   const std::string day = "{'field': 'day', 'type': 'int32', 'name': 'io.debezium.time.Date'}";
-  EXPECT_EQ(read_(WithSchema(day, "{'day': 1}"), "{'op': 'u', 'before': {'day': 1}, 'after': {'day': 1}}"),
+  EXPECT_EQ(read(WithSchema(day, "{'day': 1}"), "{'op': 'u', 'before': {'day': 1}, 'after': {'day': 1}}"),
             "replace {'day':'1970-01-02'}");
-  EXPECT_EQ(read_(WithSchema(day, "{'day': 1}"), "null"), "delete {'day':'1970-01-02'}");
-  EXPECT_EQ(read_("{'day': 1}", Event("c", day, "{'day': 1}")), "replace {'day':'1970-01-02'}");
+  EXPECT_EQ(read(WithSchema(day, "{'day': 1}"), "null"), "delete {'day':'1970-01-02'}");
+  EXPECT_EQ(read("{'day': 1}", Event("c", day, "{'day': 1}")), "replace {'day':'1970-01-02'}");
 }
 
 TEST_F(Debezium, PlaceholdersAreNotSentInAnyOfTheirForms) {
@@ -209,12 +209,12 @@ TEST_F(Debezium, PlaceholdersAreNotSentInAnyOfTheirForms) {
   };
   for (const auto& [type, json] : forms) {
     const std::string after = std::format("{{'id': 1, 'v': {}}}", json);
-    EXPECT_EQ(read_("null", Event("u", "{'field': 'v', 'type': " + type + "}", after)), "replace {'id':1} keeps v")
+    EXPECT_EQ(read("null", Event("u", "{'field': 'v', 'type': " + type + "}", after)), "replace {'id':1} keeps v")
         << type;
-    EXPECT_EQ(read_("null", "{'op': 'u', 'after': " + after + "}"), "replace {'id':1} keeps v") << json;
+    EXPECT_EQ(read("null", "{'op': 'u', 'after': " + after + "}"), "replace {'id':1} keeps v") << json;
   }
-  EXPECT_EQ(read_("null", "{'op': 'u', 'after': {'v': [" + text + ",'a']}}"), "replace {'v':[" + text + ",'a']}");
-  EXPECT_EQ(read_("null", "{'op': 'c', 'after': {'v': " + text + "}}"), "replace {'v':" + text + "}");
+  EXPECT_EQ(read("null", "{'op': 'u', 'after': {'v': [" + text + ",'a']}}"), "replace {'v':[" + text + ",'a']}");
+  EXPECT_EQ(read("null", "{'op': 'c', 'after': {'v': " + text + "}}"), "replace {'v':" + text + "}");
 }
 
 // As a JSON string.
@@ -229,26 +229,26 @@ TEST_F(Debezium, MongoDbDocumentsLoseTheirWrappers) {
       "{'_id': {'$oid': '5f1d'}, 'n': {'$numberLong': '9007199254740993'}, 'd': {'$numberDecimal': '1.10'}, "
       "'at': [{'$date': 1}, {'$date': '1970-01-01T00:00:00.002Z'}, {'$date': {'$numberLong': '-1'}}], "
       "'u': {'$binary': 'AAAAAAAAAAAAAAAAAAAAAQ==', '$type': '04'}, 'r': {'$regex': 'a', '$options': ''}}");
-  EXPECT_EQ(read_(MongoKey("{'$oid': '5f1d'}"), "{'op': 'c', 'after': " + document + "}"),
+  EXPECT_EQ(read(MongoKey("{'$oid': '5f1d'}"), "{'op': 'c', 'after': " + document + "}"),
             "replace {'_id':'5f1d','n':9007199254740993,'d':1.10,'at':['1970-01-01 00:00:00.001000',"
             "'1970-01-01 00:00:00.002000','1969-12-31 23:59:59.999000'],'u':'00000000-0000-0000-0000-000000000001',"
             "'r':{'$regex':'a','$options':''}}");
-  EXPECT_EQ(read_.key(), "_id");
-  EXPECT_THAT(read_(MongoKey("1"), "{'op': 'c', 'after': 'nonsense'}"), HasSubstr("not a document"));
+  EXPECT_EQ(read.key(), "_id");
+  EXPECT_THAT(read(MongoKey("1"), "{'op': 'c', 'after': 'nonsense'}"), HasSubstr("not a document"));
 }
 
 TEST_F(Debezium, MongoDbDeletesByTheKeysId) {
   const std::string event = "{'op': 'd', 'source': {'connector': 'mongodb'}}";
-  EXPECT_EQ(read_(MongoKey("'a'"), event), "delete {'_id':'a'}");
-  EXPECT_EQ(read_(MongoKey("{'a': 1}"), event), R"(delete {'_id':'{\'a\':1}'})");
-  EXPECT_EQ(read_(MongoKey("7"), "null"), "delete {'id':'7','_id':7}");
-  EXPECT_EQ(read_.key(), "");
-  EXPECT_THAT(read_("null", event), HasSubstr("neither its key nor its document"));
+  EXPECT_EQ(read(MongoKey("'a'"), event), "delete {'_id':'a'}");
+  EXPECT_EQ(read(MongoKey("{'a': 1}"), event), R"(delete {'_id':'{\'a\':1}'})");
+  EXPECT_EQ(read(MongoKey("7"), "null"), "delete {'id':'7','_id':7}");
+  EXPECT_EQ(read.key(), "");
+  EXPECT_THAT(read("null", event), HasSubstr("neither its key nor its document"));
 }
 
 TEST_F(Debezium, AMongoDbUpdateWithoutItsDocumentMustSetWholeFields) {
   const auto update = [&](const std::string& description) {
-    return read_(MongoKey("7"), "{'op': 'u', 'after': null, 'updateDescription': " + description + "}");
+    return read(MongoKey("7"), "{'op': 'u', 'after': null, 'updateDescription': " + description + "}");
   };
   EXPECT_EQ(update("{'updatedFields': " + Quoted("{'a': {'b': 1}}") + ", 'removedFields': ['c']}"),
             "merge {'_id':7,'a':{'b':1},'c':null}");
@@ -282,32 +282,32 @@ TEST(ConnectJsonDecoder, AgreesWithTheJsonDecoder) {
 class Canal : public testing::Test {
  protected:
   std::string Column(std::string_view types, std::string_view text) {
-    read_("null", std::format("{{'type': 'INSERT', {}, 'data': [{{'v': '{}'}}]}}", types, text));
-    std::string shown = read_.types() + (read_.row().first->kind == Kind::kText ? " as text: " : ": ");
-    WriteText(*read_.row().first, shown);
+    read("null", std::format("{{'type': 'INSERT', {}, 'data': [{{'v': '{}'}}]}}", types, text));
+    std::string shown = read.types() + (read.row().first->kind == Kind::kText ? " as text: " : ": ");
+    WriteText(*read.row().first, shown);
     return shown;
   }
   std::string Mysql(std::string_view type, std::string_view text) {
     return Column(std::format("'mysqlType': {{'v': '{}'}}", type), text);
   }
 
-  Reader read_{MakeCanalEnvelope()};
+  Reader read{MakeCanalEnvelope()};
 };
 
 TEST_F(Canal, EachRowHasItsOwnOldValues) {
-  EXPECT_EQ(read_("null",
-                  "{'type': 'UPDATE', 'pkNames': ['id'], 'mysqlType': {'v': 'text', 'id': 'int(11)'}, "
-                  "'data': [{'id': '3', 'v': 'a'}, {'id': '2', 'v': null}], 'old': [{'v': null}, {'id': '1'}]}"),
+  EXPECT_EQ(read("null",
+                 "{'type': 'UPDATE', 'pkNames': ['id'], 'mysqlType': {'v': 'text', 'id': 'int(11)'}, "
+                 "'data': [{'id': '3', 'v': 'a'}, {'id': '2', 'v': null}], 'old': [{'v': null}, {'id': '1'}]}"),
             "merge {'id':3,'v':'a'} was {'v':null}; merge {'id':2,'v':null} was {'id':1}");
-  EXPECT_EQ(read_.key(), "id");
-  EXPECT_EQ(read_("null", "{'type': 'DELETE', 'data': [{'id': '1'}, {'id': '2'}]}"),
+  EXPECT_EQ(read.key(), "id");
+  EXPECT_EQ(read("null", "{'type': 'DELETE', 'data': [{'id': '1'}, {'id': '2'}]}"),
             "delete {'id':'1'}; delete {'id':'2'}");
 }
 
 TEST_F(Canal, OfAllDdlOnlyTruncateChangesRows) {
-  EXPECT_EQ(read_("null", "{'type': 'TRUNCATE', 'isDdl': true, 'data': null}"), "truncate {}");
-  EXPECT_EQ(read_("null", "{'type': 'ALTER', 'isDdl': true, 'data': null}"), "");
-  EXPECT_EQ(read_("null", "{'type': 'QUERY', 'isDdl': false, 'data': null}"), "");
+  EXPECT_EQ(read("null", "{'type': 'TRUNCATE', 'isDdl': true, 'data': null}"), "truncate {}");
+  EXPECT_EQ(read("null", "{'type': 'ALTER', 'isDdl': true, 'data': null}"), "");
+  EXPECT_EQ(read("null", "{'type': 'QUERY', 'isDdl': false, 'data': null}"), "");
 }
 
 TEST_F(Canal, TextGetsItsColumnsType) {
@@ -330,10 +330,10 @@ TEST_F(Canal, WhatOnlyMysqlAllowsStaysText) {
 }
 
 TEST_F(Canal, OtherMessagesAreRefused) {
-  EXPECT_THAT(read_("null", "{'id': 1}"), HasSubstr("canal.mq.flatMessage"));
-  EXPECT_THAT(read_("null", "{'type': 'INSERT'}"), HasSubstr("no list of rows"));
-  EXPECT_THAT(read_("null", "{'type': 'INSERT', 'data': [1]}"), HasSubstr("not an object"));
-  EXPECT_THAT(read_("null", "{'type': 'UPDATE', 'data': [{}, {}], 'old': [{}]}"), HasSubstr("2 rows in 'data' but 1"));
+  EXPECT_THAT(read("null", "{'id': 1}"), HasSubstr("canal.mq.flatMessage"));
+  EXPECT_THAT(read("null", "{'type': 'INSERT'}"), HasSubstr("no list of rows"));
+  EXPECT_THAT(read("null", "{'type': 'INSERT', 'data': [1]}"), HasSubstr("not an object"));
+  EXPECT_THAT(read("null", "{'type': 'UPDATE', 'data': [{}, {}], 'old': [{}]}"), HasSubstr("2 rows in 'data' but 1"));
 }
 
 TEST(Operation, TheUsualSpellingsAreKnownInAnyCase) {
