@@ -50,3 +50,11 @@ def test_passwords_are_never_shown(mirror, form):
 
     for secret in (login.password, quote(login.password, safe=""), forebay.password):
         assert [text for text in shown if secret in text] == []
+
+
+@pytest.mark.parametrize("password", ["a@127.0.0.1:{port}/hidden", "a@hidden", "{port}/hidden"])
+def test_password_with_unescaped_characters_is_refused_and_not_shown(mirror, password):
+    port = mirror.source.port
+    message = mirror.refusal(url=f"postgres://127.0.0.1:{password.format(port=port)}@127.0.0.1:{port}/postgres")
+    assert "%40" in message
+    assert "hidden" not in message

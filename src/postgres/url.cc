@@ -29,6 +29,12 @@ void RefuseUnknownParameter(const std::string& url, std::string_view message) {
   }
 }
 
+bool HasUnescapedAtInPath(std::string_view url) {
+  if (!url.starts_with("postgres://") && !url.starts_with("postgresql://")) return false;
+  const std::string_view path = url.substr(std::min(url.find('/', url.find("//") + 2), url.size()));
+  return path.substr(0, path.find('?')).contains('@');
+}
+
 Options Parse(const std::string& url, bool with_environment) {
   char* message = nullptr;
   const std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)> parsed(PQconninfoParse(url.c_str(), &message),
@@ -44,11 +50,11 @@ Options Parse(const std::string& url, bool with_environment) {
   // An unescaped @ or / in a password spills it into the host, port or database, which messages repeat.
   const bool spilled = options["host"].find('@', 1) != std::string::npos ||
                        options["port"].find_first_not_of("0123456789,") != std::string::npos ||
-                       (options["dbname"].contains('@') && options["password"].empty() && url.contains("://"));
+                       HasUnescapedAtInPath(url);
   if (!parsed || url.empty() || spilled) {
     Fail(ErrorKind::kInvalid,
          "The source's URL is not valid. Write it as postgres://user:password@host:5432/database, with libpq's "
-         "parameters after a ?. In a password, write @ as %40, / as %2F and % as %25.");
+         "parameters after a ?. In a password or a name, write @ as %40, / as %2F and % as %25.");
   }
   std::erase_if(options, [](const auto& option) { return option.second.empty(); });
   return options;
