@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from harness import CertificateAuthority, Postgres
-from mirror import SOURCE_SETTINGS, Mirror, printed_fixes
+from mirror import SOURCE_SETTINGS, Mirror, large_text, printed_fixes
 
 TABLE = "CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)"
 
@@ -54,6 +54,8 @@ def test_private_ca_with_verify_full(forebay, tmp_path):
         assert "sslrootcert" in mirror.refusal(url=source.url(sslmode="verify-full", sslrootcert=stranger.certificate))
         assert "encryption" in mirror.refusal(url=source.url(sslmode="disable"))
         assert_mirrors(mirror, url=source.url(sslmode="verify-full", sslrootcert=authority.certificate))
+        rows_longer_than_a_tls_record = f"INSERT INTO big SELECT g, {large_text('g')} FROM generate_series(1, 300) g"
+        mirror.follow("big", "CREATE TABLE big (id int PRIMARY KEY, v text)", rows_longer_than_a_tls_record)
 
 
 def test_wal_level_with_advice_for_managed_services(forebay):

@@ -2,6 +2,8 @@
 
 import pytest
 
+from harness import wait_until
+
 SCHEMA = """
     CREATE TYPE stamped AS (at timestamptz, day date, span interval, ratio float8, raw bytea);
     CREATE TABLE t (id int PRIMARY KEY, day date, at timestamptz, local timestamp, span interval, ratio float8,
@@ -98,3 +100,19 @@ def test_bytes_that_the_code_page_lacks_keep_their_code_point(mirror, path):
     mirror.load(path, schema, r"INSERT INTO t VALUES (1, E'\x80\x9d', ARRAY[E'\x81'])")
     mirror.wait()
     assert mirror.sql("SELECT hex(v), hex(a[1]) FROM t") == "E282ACC29D\tC281"
+
+
+@pytest.mark.parametrize("database", ["EUC_JP"], indirect=True)
+def test_character_that_unicode_lacks_is_named_with_the_way_out(mirror, path):
+    mirror.source.execute("CREATE TABLE t (id int PRIMARY KEY, v text)")
+    if path == "stream":
+        mirror.start()
+    mirror.source.execute(r"INSERT INTO t VALUES (1, E'\xa9\xa1')")
+    if path == "copy":
+        mirror.add()
+    wait_until(lambda: "Correct that value" in (status := str(mirror.status())) and "0xa9" in status, "the advice")
+    mirror.source.execute("UPDATE t SET v = 'corrected'")
+    if path == "stream":
+        mirror.forebay.run("mirror", "remove", mirror.name)
+        mirror.add()
+    mirror.check("t")

@@ -2,6 +2,7 @@
 
 #include <libpq-fe.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include <array>
@@ -21,6 +22,10 @@ constexpr std::string_view kSettings =
     "SET standard_conforming_strings = on; SET jit = off; SET max_parallel_workers_per_gather = 0;"
     "SET statement_timeout = 0; SET lock_timeout = 0; SET idle_in_transaction_session_timeout = 0;"
     "SET default_transaction_read_only = off; SET default_transaction_isolation = 'read committed';";
+
+constexpr std::string_view kUntranslatableAdvice =
+    ". Correct that value at the source. If the mirror is retrying, the value is in the log, which PostgreSQL keeps "
+    "until you remove the mirror. Then add it again.";
 
 std::string Quote(std::string_view text, char quote) {
   std::string quoted(1, quote);
@@ -44,8 +49,15 @@ std::string OneLine(std::string_view message) {
   };
   // The detail and context fields may quote users' rows, which do not belong in a log.
   const std::string_view primary = field(PG_DIAG_MESSAGE_PRIMARY);
-  Fail(field(PG_DIAG_SQLSTATE) == "42501" ? ErrorKind::kInvalid : ErrorKind::kUnavailable, "PostgreSQL: {}",
-       OneLine(primary.empty() ? PQresultErrorMessage(result) : primary));
+  const std::string_view state = field(PG_DIAG_SQLSTATE);
+  Fail(state == "42501" ? ErrorKind::kInvalid : ErrorKind::kUnavailable, "PostgreSQL: {}{}",
+       OneLine(primary.empty() ? PQresultErrorMessage(result) : primary),
+       state == "22P05" ? kUntranslatableAdvice : "");
+}
+
+bool HasUnreadBytes(int socket) {
+  int bytes = 0;
+  return ioctl(socket, FIONREAD, &bytes) == 0 && bytes > 0;
 }
 
 }  // namespace
@@ -163,7 +175,8 @@ void Connection::BeginCopy(const std::string& sql) {
 std::optional<std::string_view> Connection::TryReadCopyData() {
   char* data = nullptr;
   int size = PQgetCopyData(handle_.get(), &data, /*async=*/1);
-  if (size == 0) {
+  // Over TLS, libpq takes one record of 16 kB at a time, and callers pause when they get no message.
+  for (bool first = true; size == 0 && (first || HasUnreadBytes(socket_)); first = false) {
     if (PQconsumeInput(handle_.get()) == 0) FailConnection();
     size = PQgetCopyData(handle_.get(), &data, /*async=*/1);
   }
