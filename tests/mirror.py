@@ -14,8 +14,9 @@ from columns import Rows, from_parquet, from_row_binary
 from comparer import assert_same_rows
 from harness import Database, Forebay, wait_until
 
-# Nothing here cuts the power, so a source need not wait for the disk. The library lets us count its COPY statements.
-SOURCE_SETTINGS = {"fsync": "off", "shared_preload_libraries": "pg_stat_statements"}
+# Nothing here cuts the power, so a source need not wait for the disk. The library lets us count its COPY statements,
+# as long as it has room for all statements of a run.
+SOURCE_SETTINGS = {"fsync": "off", "shared_preload_libraries": "pg_stat_statements", "pg_stat_statements.max": "50000"}
 
 _serial = itertools.count(1)
 

@@ -139,3 +139,99 @@ def test_row_security_turned_on_later_never_empties_the_table(mirror):
     mirror.source.execute(f"ALTER ROLE {login.user} BYPASSRLS")
     wait_until(lambda: mirror.tables()["t"]["state"] == "streaming", "the table to recover")
     mirror.check("t")
+
+
+def partitioned(mirror, count, rows_in_each):
+    mirror.source.execute(
+        "CREATE TABLE t (id int PRIMARY KEY, v text) PARTITION BY RANGE (id)",
+        *(
+            f"CREATE TABLE p{n} PARTITION OF t FOR VALUES FROM ({n * rows_in_each}) TO ({(n + 1) * rows_in_each})"
+            for n in range(count)
+        ),
+        f"INSERT INTO t SELECT g, 'row ' || g || '.' FROM generate_series(0, {count * rows_in_each - 1}) g",
+    )
+
+
+def reader_of_the_parent_alone(mirror):
+    login = mirror.create_role("REPLICATION")
+    mirror.source.execute(f"GRANT SELECT ON t TO {login.user}; CREATE PUBLICATION given FOR TABLE t")
+    return login
+
+
+def test_copy_locks_one_partition_at_a_time(relay, mirror):
+    partitioned(mirror, 50, 10)
+    stall_copy(relay, mirror, "row 255.")
+    locked = "SELECT relname FROM pg_locks JOIN pg_class ON oid = relation WHERE relname ~ '^p[0-9]+$'"
+    assert mirror.source.rows(locked) == [("p25",)]
+    relay.release()
+    mirror.check("t")
+
+
+def test_partition_truncated_before_its_turn_is_noticed(relay, mirror):
+    partitioned(mirror, 3, 10)
+    stall_copy(relay, mirror, "row 5.")
+    mirror.source.execute("SET lock_timeout = '10s'", "TRUNCATE p2; INSERT INTO t VALUES (25, 'new')")
+    relay.release()
+    mirror.check("t")
+
+
+def test_partitions_are_read_through_a_parent_that_alone_is_granted(mirror):
+    partitioned(mirror, 3, 1000)
+    mirror.add("--publication", "given", url=reader_of_the_parent_alone(mirror).url())
+    mirror.check("t")
+
+
+def test_too_many_partitions_to_lock_at_once_is_an_error_whose_fix_works(mirror):
+    partitioned(mirror, 501, 1)
+    url = reader_of_the_parent_alone(mirror).url()
+    message = mirror.refusal("--publication", "given", url=url)
+    assert "lock table" in message
+    mirror.source.execute(*printed_fixes(message))
+    mirror.add("--publication", "given", url=url)
+    mirror.check("t")
+
+
+def wait_until_a_snapshot_waits_for(mirror, session):
+    blocked = "SELECT FROM pg_stat_activity WHERE backend_type = 'walsender' AND %s = ANY (pg_blocking_pids(pid))"
+    wait_until(lambda: mirror.source.rows(blocked, session.info.backend_pid), "a snapshot to wait")
+
+
+def test_copy_that_waits_for_a_transaction_names_its_process(mirror):
+    mirror.start("CREATE TABLE t (id int PRIMARY KEY)")
+    with mirror.source.connect() as writer:
+        writer.execute("BEGIN; INSERT INTO t VALUES (1)")
+        mirror.source.execute("CREATE TABLE u (id int PRIMARY KEY)")
+        culprit = f"process {writer.info.backend_pid}."
+        wait_until(lambda: culprit in mirror.tables().get("u", {}).get("reason", ""), "status to name the process")
+        assert culprit in mirror.forebay.attempt("wait", mirror.name, "--timeout", "0.1").stderr
+        writer.execute("COMMIT")
+    mirror.check("t", "u")
+
+
+@pytest.mark.parametrize("snapshot", ["first", "later"])
+def test_table_published_while_a_snapshot_is_made_keeps_its_open_transactions(mirror, snapshot):
+    source = mirror.source
+    source.execute(*(f"CREATE TABLE {name} (id int PRIMARY KEY)" for name in ("t", "early", "late")))
+    source.execute("CREATE PUBLICATION given FOR TABLE t")
+    # PostgreSQL waits for two sets of transactions in turn, and not for one that begins during the second wait.
+    with source.connect() as first, source.connect() as second, source.connect() as writer:
+        if snapshot == "later":
+            mirror.add("--publication", "given")
+            mirror.wait()
+        first.execute("BEGIN; SELECT pg_current_xact_id()")
+        source.execute("ALTER PUBLICATION given ADD TABLE early")
+        if snapshot == "first":
+            mirror.add("--publication", "given")
+        wait_until_a_snapshot_waits_for(mirror, first)
+        second.execute("BEGIN; SELECT pg_current_xact_id()")
+        first.execute("COMMIT")
+        wait_until_a_snapshot_waits_for(mirror, second)
+
+        writer.execute("BEGIN; INSERT INTO late VALUES (1)")
+        source.execute("ALTER PUBLICATION given ADD TABLE late")
+        if snapshot == "later":
+            wait_until(lambda: "late" in mirror.tables(), "the table to be noticed")
+        second.execute("COMMIT")
+        wait_until(lambda: mirror.in_sql("early"), "the copy from that snapshot")
+        writer.execute("COMMIT")
+    mirror.check("late")

@@ -1,5 +1,7 @@
 """After a change to a table's definition, the mirror ends equal to the source with no help from the user."""
 
+import time
+
 import pytest
 
 from harness import wait_until
@@ -102,3 +104,75 @@ def test_dropped_table_keeps_its_rows_and_the_others_go_on(mirror):
     mirror.follow("bystander", "DROP TABLE t; INSERT INTO bystander DEFAULT VALUES")
     assert mirror.tables()["t"]["state"] == "dropped"
     assert mirror.sql("SELECT count() FROM t") == "2"
+
+
+def test_slow_answer_does_not_put_off_unpublishing_a_table(relay, mirror):
+    mirror.start(TABLE, url=relay.url(mirror.source))
+    relay.hold_at("concat")  # The column of the catalog's digest.
+    relay.wait_until_holding()
+    time.sleep(1)
+    mirror.source.execute("ALTER TABLE t DROP CONSTRAINT t_pkey")
+    relay.release()
+    published = "SELECT FROM pg_publication_tables WHERE tablename = 't'"
+    wait_until(lambda: not mirror.source.rows(published), "the table to leave the publication")
+
+
+def test_copy_from_a_snapshot_older_than_a_change_is_never_shown(relay, mirror):
+    mirror.source.execute(TABLE)
+    relay.hold_at("snapshot_name")
+    mirror.add(url=relay.url(mirror.source))
+    relay.wait_until_holding()
+    mirror.source.execute("ALTER TABLE t ADD c int DEFAULT 7")
+    relay.release()
+    wait_until(lambda: mirror.in_sql("t"), "the table to appear")
+    assert "c" in mirror.types("t")
+
+
+def test_locked_new_partition_does_not_stop_the_other_tables(mirror):
+    mirror.start(TABLE, "CREATE TABLE parted (id int PRIMARY KEY) PARTITION BY RANGE (id)")
+    with mirror.source.connect() as loader:
+        loader.execute("CREATE TABLE fresh PARTITION OF parted DEFAULT; COMMIT; BEGIN; LOCK fresh")
+        loader.execute("INSERT INTO fresh VALUES (1)")
+        mirror.forebay.attempt("wait", mirror.name, "--timeout", "1")  # It makes Forebay read the catalog.
+        mirror.source.execute("INSERT INTO bystander DEFAULT VALUES")
+        wait_until(lambda: mirror.sql("SELECT count() FROM bystander") == "1", "the other table's row")
+        loader.execute("COMMIT")
+    mirror.check("parted")
+
+
+@pytest.mark.parametrize("value", ["int", "text"])
+@pytest.mark.parametrize("published_by", ["its parent", "all tables"])
+def test_writes_while_unlogged_are_noticed(mirror, published_by, value):
+    if published_by == "all tables":
+        heap = "t"
+        mirror.source.execute(f"CREATE TABLE t (id int PRIMARY KEY, v {value}); CREATE PUBLICATION p FOR ALL TABLES")
+        mirror.add("--publication", "p")
+        mirror.wait()
+    else:
+        heap = "leaf"
+        mirror.start(f"""CREATE TABLE t (id int PRIMARY KEY, v {value}) PARTITION BY RANGE (id);
+                         CREATE TABLE leaf PARTITION OF t DEFAULT""")
+    mirror.follow("t", f"ALTER TABLE {heap} SET UNLOGGED; INSERT INTO t VALUES (1); ALTER TABLE {heap} SET LOGGED")
+    if value == "text":
+        with mirror.without_copying():
+            mirror.follow("t", "TRUNCATE t; INSERT INTO t VALUES (2)", "VACUUM FULL t")
+
+
+def test_temporary_tables_cause_no_reading_of_definitions(mirror):
+    mirror.start(TABLE)
+
+    def calls(pattern):
+        return mirror.source.value(
+            """SELECT sum(calls) FROM probe.pg_stat_statements JOIN pg_database ON oid = dbid
+               WHERE datname = current_database() AND query ~ %s""",
+            pattern,
+        )
+
+    mirror.copies()  # It installs the extension.
+    with mirror.source.connect() as application:
+        application.execute("CREATE TEMPORARY TABLE scratch (id int PRIMARY KEY)")
+        mirror.wait()  # The session's first temporary table made a schema.
+        descriptions, digests = calls("relreplident"), calls(r"hashtext\(")
+        application.execute("CREATE TEMPORARY TABLE more (id int PRIMARY KEY)")
+        wait_until(lambda: calls(r"hashtext\(") >= digests + 3, "three checks of the catalog")
+        assert calls("relreplident") == descriptions

@@ -46,8 +46,7 @@ void StartAfresh(const MirrorDefinition& mirror, const std::optional<postgres::S
          "again:\n    {}",
          source.slot, postgres::CreateSlotSql(source.slot));
   }
-  // Changes to a table are sent only if it was published before the transaction began.
-  InspectAndPublish(attachment.control, source.selection);
+  attachment.published_before = MembershipsOf(InspectAndPublish(attachment.control, source.selection).description);
   if (source.own_slot) {
     DropSlot(attachment.control, source.slot, stop);
     attachment.fresh_start = CreateSlot(attachment.replication, source.slot, postgres::SlotLife::kPermanent);

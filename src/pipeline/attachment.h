@@ -39,6 +39,7 @@ struct Attachment {
 
   // Set if nothing stored can be continued: every table must be copied, from this snapshot.
   std::optional<postgres::Snapshot> fresh_start;
+  postgres::Memberships published_before;
   std::string fresh_start_reason;
   std::optional<postgres::Connection> snapshot_holder;  // Unless `replication` holds it.
 };

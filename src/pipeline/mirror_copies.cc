@@ -18,7 +18,7 @@ MirrorCopies::MirrorCopies(const MirrorContext& context, MirrorTables& tables, l
 
 MirrorCopies::~MirrorCopies() { stop_export_.request_stop(); }
 
-void MirrorCopies::Begin(const postgres::Snapshot& snapshot) {
+void MirrorCopies::Begin(const postgres::Snapshot& snapshot, const postgres::Memberships& published_before) {
   postgres::Description description;
   try {
     round_.emplace(context_.mirror, snapshot, context_.lake, context_.budget, writer_, context_.stop);
@@ -30,7 +30,7 @@ void MirrorCopies::Begin(const postgres::Snapshot& snapshot) {
     return;
   }
   tables_.TakeAbandonedCopies();
-  tables_.BeginCopies(description, snapshot.position);
+  tables_.BeginCopies(description, snapshot.position, published_before);
   tables_.PostponeCopies("It changed at the source just as its copy began.");
   commit_and_wait_();
   round_->Start(tables_.CopyJobs(), [&board = context_.board] { board.Ring(); });
@@ -40,7 +40,11 @@ void MirrorCopies::AwaitSnapshot(postgres::Connection& control) {
   if (fence_ && tables_.decoder().position() < *fence_ && export_.wait_for(0s) != std::future_status::ready) return;
   // If the snapshot is still not there a while later, it will almost surely lie past this place.
   fence_ = postgres::FlushedPosition(control);
-  if (export_.wait_for(kSnapshotPatience) != std::future_status::ready) return;
+  if (export_.wait_for(kSnapshotPatience) != std::future_status::ready) {
+    tables_.SetCopyHoldUp(postgres::WhatSnapshotsWaitFor(control));
+    return;
+  }
+  tables_.SetCopyHoldUp("");
   fence_.reset();
   std::optional<HeldSnapshot> held;
   try {
@@ -49,7 +53,7 @@ void MirrorCopies::AwaitSnapshot(postgres::Connection& control) {
     tables_.PostponeCopies(error.what());
     return;
   }
-  if (tables_.decoder().commit_lsn() < held->snapshot.position) Begin(held->snapshot);
+  if (tables_.decoder().commit_lsn() < held->snapshot.position) Begin(held->snapshot, published_before_export_);
 }
 
 bool MirrorCopies::Advance(postgres::Connection& control) {
@@ -63,6 +67,7 @@ bool MirrorCopies::Advance(postgres::Connection& control) {
     if (round_->finished()) round_.reset();
     context_.board.Update([&](MirrorStatus& status) { status.copy = round_.transform(&CopyRound::progress); });
   } else if (!export_.valid() && tables_.AnyDueForCopy()) {
+    published_before_export_ = tables_.memberships();
     export_ = std::async(std::launch::async, ExportSnapshot, std::cref(context_.mirror), stop_export_.get_token());
   }
   if (export_.valid()) AwaitSnapshot(control);

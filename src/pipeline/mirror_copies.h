@@ -30,7 +30,7 @@ class MirrorCopies final {
   ~MirrorCopies();
 
   // The stream must not have read a transaction that committed after the snapshot.
-  void Begin(const postgres::Snapshot& snapshot);
+  void Begin(const postgres::Snapshot& snapshot, const postgres::Memberships& published_before);
 
   // Takes in the outcomes of copies, and starts the next round when it can. Returns true if a copy has ended.
   bool Advance(postgres::Connection& control);
@@ -47,6 +47,7 @@ class MirrorCopies final {
   const std::function<void()> commit_and_wait_;
   std::stop_source stop_export_;
   std::future<HeldSnapshot> export_;
+  postgres::Memberships published_before_export_;
   std::optional<postgres::Lsn> fence_;
   std::optional<CopyRound> round_;
 };

@@ -43,7 +43,7 @@ MirrorSession::MirrorSession(const MirrorContext& context)
       committed_(attachment_.position) {
   if (attachment_.fresh_start) tables_.Restart(attachment_.fresh_start_reason);
   CheckCatalog(true);
-  if (attachment_.fresh_start) copies_.Begin(*attachment_.fresh_start);
+  if (attachment_.fresh_start) copies_.Begin(*attachment_.fresh_start, attachment_.published_before);
   attachment_.snapshot_holder.reset();
   // The stream confirms its starting place, so that must be durable first.
   Commit();
@@ -143,17 +143,23 @@ void MirrorSession::PassBarriers() {
 void MirrorSession::CheckCatalog(bool thoroughly) {
   const auto started = Clock::now();
   std::string digest = ReadCatalogDigest(attachment_.control);
+  // One slow answer is a hiccup, and must not put off the checks that keep the source's UPDATEs working.
+  const Duration took = Clock::now() - started;
+  const Duration interval =
+      std::max(kCatalogCheckInterval, std::min<Duration>(took, last_digest_time_) * kCatalogCheckDuty);
+  last_digest_time_ = took;
   const postgres::Lsn source_position = FlushedPosition(attachment_.control);
   context_.board.Update([&](MirrorStatus& status) { status.source_position = source_position; });
-  next_catalog_check_ = Clock::now() + std::max(kCatalogCheckInterval, (Clock::now() - started) * kCatalogCheckDuty);
+  next_catalog_check_ = Clock::now() + interval;
   tables_.RestartDoubtful();
   // The digest does not cover roles.
-  if (!thoroughly && digest == catalog_digest_ && started < next_thorough_check_) return;
+  if (!thoroughly && tables_.reconciled() && digest == catalog_digest_ && started < next_thorough_check_) return;
   // A table that stops here keeps what it was sent so far.
   if (stream_) Commit();
   const Inspection inspection = InspectAndPublish(attachment_.control, context_.mirror.source.selection);
   tables_.Reconcile(attachment_.control, inspection.description);
   catalog_digest_ = std::move(digest);
+  next_catalog_check_ = Clock::now() + interval;
   next_thorough_check_ =
       Clock::now() + (!inspection.complete || tables_.AnyBlocked() ? kObstacleCheckInterval : kThoroughCheckInterval);
 }

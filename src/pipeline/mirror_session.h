@@ -58,6 +58,7 @@ class MirrorSession final {
   uint64_t barriers_committed_ = 0;
 
   std::string catalog_digest_;
+  Duration last_digest_time_{};
   Clock::time_point next_catalog_check_;
   Clock::time_point next_thorough_check_;
 };

@@ -129,6 +129,8 @@ void MirrorTables::ReconcileFed(postgres::Connection& connection, MirrorTable& t
 void MirrorTables::Reconcile(postgres::Connection& connection, const postgres::Description& description) {
   std::set<std::string> present;
   name_clashes_.clear();
+  reconciled_ = true;
+  memberships_ = MembershipsOf(description);
   for (const SourceTable& source : description.tables) {
     if (!present.insert(source.name.Target()).second) {
       name_clashes_.push_back(
@@ -177,13 +179,16 @@ void MirrorTables::SkipCopyDelays() {
   }
 }
 
-void MirrorTables::BeginCopies(const postgres::Description& description, postgres::Lsn snapshot) {
+void MirrorTables::BeginCopies(const postgres::Description& description, postgres::Lsn snapshot,
+                               const postgres::Memberships& published_before) {
   for (const SourceTable& source : description.tables) {
     const auto found = tables_.find(source.name.Target());
-    if (found == tables_.end() || !IsDue(found->second) || !source.refusal.empty() || !source.published) continue;
+    if (found == tables_.end() || !IsDue(found->second) || !source.refusal.empty()) continue;
+    if (!published_before.contains(source.membership)) continue;
     // After a rename, the relation may still be followed under its old name.
     if (decoder_.follows(source.oid)) continue;
     MirrorTable& table = found->second;
+    reconciled_ = false;
     table.phase = Phase::kCopying;
     table.in_lake = true;
     table.snapshot = snapshot;
@@ -224,6 +229,10 @@ void MirrorTables::PostponeCopies(const std::string& reason) {
   }
 }
 
+void MirrorTables::SetCopyHoldUp(const std::string& cause) {
+  edited_ = std::exchange(copy_hold_up_, cause) != cause || edited_;
+}
+
 void MirrorTables::PublishCopies() {
   for (MirrorTable& table : tables_ | std::views::values) {
     if (table.phase != Phase::kCopied || decoder_.position() < table.snapshot) continue;
@@ -257,7 +266,10 @@ std::vector<TableStatus> MirrorTables::TakeStatuses() {
   edited_ = false;
   std::vector<TableStatus> statuses;
   statuses.reserve(tables_.size() + name_clashes_.size());
-  for (const MirrorTable& table : tables_ | std::views::values) statuses.push_back(table.Status());
+  for (const MirrorTable& table : tables_ | std::views::values) {
+    std::string& reason = statuses.emplace_back(table.Status()).reason;
+    if (NeedsCopy(table) && !copy_hold_up_.empty()) reason += (reason.empty() ? "" : " ") + copy_hold_up_;
+  }
   statuses.insert(statuses.end(), name_clashes_.begin(), name_clashes_.end());
   return statuses;
 }

@@ -33,16 +33,23 @@ class MirrorTables final : private postgres::ChangeSink {
   void SkipCopyDelays();
 
   // Begins a generation for each table that is due. `description` was read in the snapshot.
-  void BeginCopies(const postgres::Description& description, postgres::Lsn snapshot);
+  void BeginCopies(const postgres::Description& description, postgres::Lsn snapshot,
+                   const postgres::Memberships& published_before);
   // Once those generations are committed.
   std::vector<CopyJob> CopyJobs();
   void FinishCopy(const CopyOutcome& outcome);
   void PostponeCopies(const std::string& reason);
+  // Shown for the tables that are waiting.
+  void SetCopyHoldUp(const std::string& cause);
   // Publishes the copies whose snapshot the stream has passed.
   void PublishCopies();
   // The copies that are no longer wanted.
   std::vector<TableName> TakeAbandonedCopies() { return std::exchange(abandoned_, {}); }
 
+  // False from the start of a copy to the next Reconcile: its snapshot may be older than the last one's description.
+  [[nodiscard]] bool reconciled() const { return reconciled_; }
+  // As of the last Reconcile.
+  [[nodiscard]] const postgres::Memberships& memberships() const { return memberships_; }
   [[nodiscard]] bool AnyDueForCopy() const;
   [[nodiscard]] bool AnyBlocked() const;
   [[nodiscard]] bool AnyIn(Phase phase) const;
@@ -73,7 +80,10 @@ class MirrorTables final : private postgres::ChangeSink {
   std::map<std::string, MirrorTable> tables_;
   std::vector<TableStatus> name_clashes_;
   std::vector<TableName> abandoned_;
+  postgres::Memberships memberships_;
+  std::string copy_hold_up_;
   bool edited_ = true;
+  bool reconciled_ = false;
 };
 
 }  // namespace forebay::pipeline

@@ -14,6 +14,8 @@
 namespace forebay::postgres {
 namespace {
 
+constexpr size_t kMostPartitionsLockedAtOnce = 500;
+
 // The relations of a database, with their partition trees.
 class Relations final {
  public:
@@ -207,6 +209,9 @@ class TableDescriber final {
       table_.shape.files += Hash64(std::to_string(part->file));
       // Such a publication says nothing when one partition is truncated.
       if (part != &relation_ && publication_.via_root) AddFact(std::format("file {}", part->file));
+      // Unless it is listed, it can be set unlogged, written to unseen, and set logged again. That replaces its TOAST
+      // table, which TRUNCATE and VACUUM FULL keep. Without one, the three cannot be told apart.
+      if (!part->listed) AddFact(std::format("logged {}", part->toast != 0 ? part->toast : part->file));
     }
   }
 
@@ -219,7 +224,7 @@ class TableDescriber final {
         Refuse(std::format("the publication sends its changes as those of {}. Mirror that table.",
                            ancestor->name.written));
     }
-    table_.published = !membership.empty();
+    table_.membership = membership;
     AddFact(std::format("publication {} {} {}", publication_.oid, publication_.revision, membership));
     if (std::ranges::any_of(tree_, &Relation::filtered) || std::ranges::any_of(ancestors_, &Relation::filtered)) {
       Refuse("the publication has a row filter or a column list for it. Publish the whole table.");
@@ -236,7 +241,26 @@ class TableDescriber final {
       table_.obstacle =
           WithFix(std::format("row security hides its rows from the role {}. Leave it out of --tables, or run:", role),
                   std::format("ALTER ROLE {} BYPASSRLS;", role));
+    } else if (table_.heaps.size() > kMostPartitionsLockedAtOnce) {
+      AddPartitionObstacle(role);
     }
+  }
+
+  void AddPartitionObstacle(const std::string& role) {
+    std::set<std::string> schemas;
+    std::vector<std::string> unreadable;
+    for (const Relation* part : tree_) {
+      if (part->kind != 'r' || part->readable) continue;
+      schemas.insert(QuoteName(part->name.schema));
+      unreadable.push_back(part->name.written);
+    }
+    if (unreadable.empty()) return;
+    table_.obstacle = WithFix(
+        std::format("the role {} may not read its partitions one by one, and locking all {} at once could fill the "
+                    "server's lock table. Run:",
+                    role, table_.heaps.size()),
+        std::format("GRANT USAGE ON SCHEMA {0} TO {2};\n    GRANT SELECT ON {1} TO {2};", Join(schemas, ", "),
+                    Join(unreadable, ", "), role));
   }
 
   const Relation& relation_;
@@ -248,6 +272,14 @@ class TableDescriber final {
 };
 
 }  // namespace
+
+Memberships MembershipsOf(const Description& description) {
+  Memberships memberships;
+  for (const SourceTable& table : description.tables) {
+    if (!table.membership.empty()) memberships.insert(table.membership);
+  }
+  return memberships;
+}
 
 Description DescribeInTransaction(Connection& connection, const Selection& selection) {
   Description result{.publication = FindPublication(connection, selection.publication)
@@ -275,7 +307,7 @@ Description DescribeInTransaction(Connection& connection, const Selection& selec
       if (std::ranges::binary_search(oids, ancestor->oid))
         table.refusal = std::format("its rows are already part of {}.", ancestor->name.written);
     }
-    if (table.refusal.empty() && !table.published && !selection.own_publication) {
+    if (table.refusal.empty() && table.membership.empty() && !selection.own_publication) {
       table.refusal = WithFix("it is not in the publication. Run:", AddToPublicationSql(result.publication, table));
     }
     result.tables.push_back(std::move(table));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,11 @@ struct Description {
   std::vector<SourceTable> tables;   // With distinct target names, apart from those refused for that.
   std::vector<std::string> missing;  // A message for each name that matches nothing.
 };
+
+// What a transaction wrote to a table before it was published is never sent, and a snapshot waits only for the
+// transactions that are open when it is asked for. So a copy needs a membership that is older than that request.
+using Memberships = std::set<std::string>;
+Memberships MembershipsOf(const Description& description);
 
 // Decides for each selected table whether and how it can be mirrored. The caller has a repeatable-read transaction
 // open.

@@ -1,6 +1,7 @@
 #include "postgres/range_reader.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "base/error.h"
@@ -17,12 +18,19 @@ constexpr std::string_view kSignature{"PGCOPY\n\377\r\n\0", 11};
 constexpr int kWakeBytes = 1 << 19;
 constexpr Duration kWakeInterval = 3ms;
 
-std::string Source(const SourceTable& table) { return (table.partitioned ? "" : "ONLY ") + table.name.Quoted(); }
+std::string Heaps(const std::vector<Heap>& heaps) {
+  return std::format("unnest('{{{}}}'::oid[], '{{{}}}'::oid[]) WITH ORDINALITY heaps(oid, file, place)",
+                     Join(heaps, ",", [](const Heap& heap) { return std::to_string(heap.oid); }),
+                     Join(heaps, ",", [](const Heap& heap) { return std::to_string(heap.file); }));
+}
 
-std::string Heaps(const SourceTable& table) {
-  return std::format("unnest('{{{}}}'::oid[], '{{{}}}'::oid[]) heaps(oid, file)",
-                     Join(table.heaps, ",", [](const Heap& heap) { return std::to_string(heap.oid); }),
-                     Join(table.heaps, ",", [](const Heap& heap) { return std::to_string(heap.file); }));
+// A rewrite moves rows to other blocks, and some rewrites hide them from older snapshots altogether.
+std::string AreIntact(const std::vector<Heap>& heaps) {
+  return std::format("NOT EXISTS (SELECT FROM {} WHERE pg_relation_filenode(oid) IS DISTINCT FROM file)", Heaps(heaps));
+}
+
+void RequireIntact(Row answer) {
+  if (!answer.Bool()) Fail(ErrorKind::kUnavailable, "It was rewritten or replaced at the source during the copy.");
 }
 
 std::string Expression(const SourceTable& table, const ColumnPlan& column) {
@@ -31,6 +39,14 @@ std::string Expression(const SourceTable& table, const ColumnPlan& column) {
   // format() calls the output function, as the stream does; a cast to text may not. IS NULL would look into composites.
   const std::string text = std::format("CASE WHEN num_nulls({0}) = 0 THEN format('%s', {0}) END", name);
   return table.code_page ? std::format("convert_to({}, getdatabaseencoding())", text) : text;
+}
+
+WireReader AfterHeader(std::string_view message) {
+  WireReader in(message);
+  if (in.Bytes(kSignature.size()) != kSignature) FailMalformed();
+  in.Read<uint32_t>();
+  in.Bytes(in.Read<uint32_t>());
+  return in;
 }
 
 // Returns false at the end of the data.
@@ -59,33 +75,59 @@ RangeReader::RangeReader(const std::string& url, const Snapshot& snapshot, std::
                     QuoteText(snapshot.name) + "; SET enable_tidscan = on; SAVEPOINT unlocked");
 }
 
-void RangeReader::Lock(const SourceTable& table) {
-  // A rewrite moves rows to other blocks, and some rewrites hide them from older snapshots altogether.
-  Row intact =
-      connection_.QueryRow(std::format("LOCK TABLE {} IN ACCESS SHARE MODE; SET LOCAL enable_seqscan = off; "
-                                       "SELECT {}::regclass = {}::oid AND NOT EXISTS (SELECT FROM {} WHERE "
-                                       "pg_relation_filenode(oid) IS DISTINCT FROM file)",
-                                       Source(table), QuoteText(table.name.Quoted()), table.oid, Heaps(table)));
-  if (!intact.Bool()) Fail(ErrorKind::kUnavailable, "It was rewritten or replaced at the source during the copy.");
+// A statement on a partitioned table locks all its partitions and their indexes, which can fill the server's lock
+// table. So the partitions are read one by one, if the role may.
+std::vector<CopySource> RangeReader::FindSources(const SourceTable& table) {
+  // Blocks that are added after this hold nothing that the snapshot sees.
+  std::vector<Row> rows = connection_.Query(std::format(
+      "SELECT oid::regclass, pg_relation_size(oid) / current_setting('block_size')::int8, pg_table_size(oid), "
+      "has_schema_privilege(relnamespace, 'USAGE') AND has_table_privilege(oid, 'SELECT') AND NOT "
+      "row_security_active(oid) FROM {} LEFT JOIN pg_class USING (oid) ORDER BY place",
+      Heaps(table.heaps)));
+  RequireIntact(connection_.QueryRow("SELECT " + AreIntact(table.heaps)));
+  connection_.Query(std::string(kUnlock));
+
+  std::vector<CopySource> parts;
+  CopySource whole{
+      .oid = table.oid, .name = table.name.Quoted(), .partitioned = table.partitioned, .heaps = table.heaps};
+  bool readable = true;
+  for (auto [heap, row] : std::views::zip(table.heaps, rows)) {
+    parts.push_back(
+        {.oid = heap.oid, .name = row.Text(), .heaps = {heap}, .blocks = row.Number(), .bytes = row.Number()});
+    readable = row.Bool() && readable;
+    whole.blocks = std::max(whole.blocks, parts.back().blocks);
+    whole.bytes += parts.back().bytes;
+  }
+  return readable ? parts : std::vector{whole};
 }
 
 std::vector<BlockRange> RangeReader::Divide(const TablePlan& plan, size_t bytes) {
-  Lock(plan.table);
-  Row sizes = connection_.QueryRow(
-      "SELECT max(pg_relation_size(oid)) / current_setting('block_size')::int8, sum(pg_table_size(oid)) FROM " +
-      Heaps(plan.table));
-  connection_.Query(std::string(kUnlock));
-  // Blocks that are added after this hold nothing that the snapshot sees.
-  const int64_t blocks = sizes.Number();
-  const int64_t total = sizes.Number();
-  const int64_t count = std::min(blocks, (total / static_cast<int64_t>(bytes)) + 1);
   std::vector<BlockRange> ranges;
-  ranges.reserve(count);
-  for (int64_t i = 0; i < count; ++i) {
-    ranges.push_back(
-        {.begin = blocks * i / count, .end = blocks * (i + 1) / count, .estimated_bytes = total / count, .number = i});
+  for (CopySource& found : FindSources(plan.table)) {
+    const auto source = std::make_shared<const CopySource>(std::move(found));
+    const int64_t count = std::min(source->blocks, (source->bytes / static_cast<int64_t>(bytes)) + 1);
+    for (int64_t i = 0; i < count; ++i) {
+      const int64_t size = source->bytes / count;
+      if (ranges.empty() || std::cmp_greater(ranges.back().estimated_bytes + size, bytes)) {
+        ranges.push_back({.number = std::ssize(ranges)});
+      }
+      ranges.back().pieces.push_back({source, source->blocks * i / count, source->blocks * (i + 1) / count, size});
+      ranges.back().estimated_bytes += size;
+    }
   }
   return ranges;
+}
+
+void RangeReader::BeginCopy(const TablePlan& plan, const Blocks& blocks) {
+  const CopySource& source = *blocks.source;
+  const std::string from = (source.partitioned ? "" : "ONLY ") + source.name;
+  RequireIntact(connection_.QueryRow(std::format(
+      "LOCK TABLE {} IN ACCESS SHARE MODE; SET LOCAL enable_seqscan = off; SELECT {}::regclass = {}::oid AND {}", from,
+      QuoteText(source.name), source.oid, AreIntact(source.heaps))));
+  connection_.BeginCopy(std::format(
+      "COPY (SELECT {} FROM {} WHERE ctid >= '({},0)' AND ctid < '({},0)') TO STDOUT (FORMAT binary)",
+      Join(plan.columns, ", ", std::bind_front(Expression, std::cref(plan.table))), from, blocks.begin, blocks.end));
+  if (blocks.estimated_bytes > kWakeBytes) connection_.SetWakeThreshold(kWakeBytes);
 }
 
 std::optional<std::string_view> RangeReader::NextMessage() {
@@ -98,37 +140,30 @@ std::optional<std::string_view> RangeReader::NextMessage() {
 
 std::optional<Misfit> RangeReader::Read(const TablePlan& plan, const BlockRange& range, size_t batch_bytes,
                                         const std::function<void(Batch)>& sink) {
-  Lock(plan.table);
-  connection_.BeginCopy(
-      std::format("COPY (SELECT {} FROM {} WHERE ctid >= '({},0)' AND ctid < '({},0)') TO STDOUT (FORMAT binary)",
-                  Join(plan.columns, ", ", std::bind_front(Expression, std::cref(plan.table))), Source(plan.table),
-                  range.begin, range.end));
-  if (range.estimated_bytes > kWakeBytes) connection_.SetWakeThreshold(kWakeBytes);
-
   RowBuilder rows(plan, Layout::kRows);
   // Negative, since the stream counts up from one.
   int64_t occurrence = -(range.number << 32);
   size_t unchecked_bytes = 0;
   bool sized = false;
-  for (bool first = true; const auto message = NextMessage();) {
-    WireReader in(*message);
-    if (std::exchange(first, false)) {
-      if (in.Bytes(kSignature.size()) != kSignature) FailMalformed();
-      in.Read<uint32_t>();
-      in.Bytes(in.Read<uint32_t>());
-    }
+  const auto add = [&](WireReader in) {
     // Once a batch of rows has been searched for misfits, the rest of the range is only drained.
-    if (!rows.fits() && rows.batch().bytes() >= batch_bytes) continue;
-    if (!AddRow(plan, in, rows)) continue;
+    if (!rows.fits() && rows.batch().bytes() >= batch_bytes) return;
+    unchecked_bytes += in.rest().size();
+    if (!AddRow(plan, in, rows)) return;
     if (plan.keyless()) rows.AddHiddenKey(--occurrence);
-    unchecked_bytes += message->size();
- if (unchecked_bytes < batch_bytes / 64) continue;
+    if (unchecked_bytes < batch_bytes / 64) return;
     unchecked_bytes = 0;
     ThrowIfStopped(stop_);
     if (!std::exchange(sized, true)) rows.batch().Expect(std::min<size_t>(range.estimated_bytes, batch_bytes) / 8 * 9);
     if (rows.fits() && rows.batch().bytes() >= batch_bytes) sink(rows.batch().Finish());
+  };
+  for (const Blocks& blocks : range.pieces) {
+    BeginCopy(plan, blocks);
+    for (bool first = true; const auto message = NextMessage(); first = false) {
+      add(first ? AfterHeader(*message) : WireReader(*message));
+    }
+    connection_.Query(std::string(kUnlock));
   }
-  connection_.Query(std::string(kUnlock));
   if (!rows.fits()) return rows.misfit();
   if (rows.batch().bytes() > 0) sink(rows.batch().Finish());
   return std::nullopt;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <stop_token>
 #include <string>
@@ -15,10 +16,27 @@
 
 namespace forebay::postgres {
 
-// The same blocks of each of a table's heaps.
-struct BlockRange {
+// What one statement reads: a table or a partition, or a partitioned table with all its heaps.
+struct CopySource {
+  Oid oid = 0;
+  std::string name;  // Qualified and quoted.
+  bool partitioned = false;
+  std::vector<Heap> heaps;
+  int64_t blocks = 0;  // Of the longest heap.
+  int64_t bytes = 0;
+};
+
+// The same blocks of each of a source's heaps.
+struct Blocks {
+  std::shared_ptr<const CopySource> source;
   int64_t begin = 0;
   int64_t end = 0;
+  int64_t estimated_bytes = 0;
+};
+
+// About a batch of a table. Small partitions share one.
+struct BlockRange {
+  std::vector<Blocks> pieces;
   int64_t estimated_bytes = 0;
   int64_t number = 0;  // Among the table's ranges.
 };
@@ -43,7 +61,8 @@ class RangeReader final {
   bool Recover() noexcept;
 
  private:
-  void Lock(const SourceTable& table);
+  std::vector<CopySource> FindSources(const SourceTable& table);
+  void BeginCopy(const TablePlan& plan, const Blocks& blocks);
   std::optional<std::string_view> NextMessage();
 
   Connection connection_;

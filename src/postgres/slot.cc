@@ -39,6 +39,16 @@ Snapshot CreateSlot(Connection& replication, const std::string& name, SlotLife l
   return {.name = row.Text(), .position = position};
 }
 
+std::string WhatSnapshotsWaitFor(Connection& connection) {
+  auto rows = connection.Query(
+      "SELECT holder FROM (SELECT 'process ' || pid, backend_xid FROM pg_stat_activity WHERE backend_xid IS NOT NULL "
+      "UNION ALL SELECT 'the prepared transaction ' || quote_literal(gid), transaction FROM pg_prepared_xacts) "
+      "writers(holder, id) ORDER BY age(id) DESC LIMIT 1");
+  if (rows.empty()) return "";
+  return std::format("The copy begins when the source's open transactions end. The oldest is that of {}.",
+                     rows.front().Text());
+}
+
 ServerIdentity IdentifyServer(Connection& replication) {
   const std::string database =
       replication.QueryRow("SELECT oid FROM pg_database WHERE datname = current_database()").Text();

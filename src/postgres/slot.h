@@ -31,6 +31,9 @@ enum class SlotLife : uint8_t { kPermanent, kTemporary };
 // On a replication connection. Waits for the transactions that are writing to end.
 Snapshot CreateSlot(Connection& replication, const std::string& name, SlotLife life);
 
+// A sentence for the user about the oldest transaction that is writing. Empty if there is none.
+std::string WhatSnapshotsWaitFor(Connection& connection);
+
 struct ServerIdentity {
   std::string name;  // Differs between servers, timelines and databases.
   Lsn end{};         // Of its log.

@@ -10,13 +10,13 @@ namespace {
 
 constexpr std::string_view kRelations = R"sql(
 SELECT c.oid, n.nspname, c.relname, format('%I.%I', n.nspname, c.relname), c.relkind, c.relpersistence, c.relreplident,
-       c.relfilenode, (c.relpages::int8 + coalesce(toast.relpages, 0)) * current_setting('block_size')::int8,
+       c.relfilenode, c.reltoastrelid, (c.relpages::int8 + coalesce(toast.relpages, 0)) * current_setting('block_size')::int8,
        has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT'), row_security_active(c.oid),
        pg_has_role(c.relowner, 'USAGE'),
        c.relhassubclass AND c.relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid),
        h.inhparent, h.xmin,
        array_to_string((k.indkey::int2[])[0:k.indnkeyatts - 1], ' '), k.indisprimary, NOT k.indimmediate,
-       coalesce(p.oid, {schema_membership}), {filtered}
+       coalesce(p.oid, {schema_membership}), p.oid IS NOT NULL, {filtered}
 FROM pg_class c
 JOIN pg_namespace n ON n.oid = c.relnamespace
 LEFT JOIN pg_class toast ON toast.oid = c.reltoastrelid
@@ -58,10 +58,11 @@ SELECT outermost, concat(type, (SELECT array_agg((attnum, atttypid) ORDER BY att
 FROM inside JOIN pg_type t ON t.oid = type AND typrelid <> 0)sql";
 
 constexpr std::string_view kDigest = R"sql(
+WITH lasting AS (SELECT oid, xmin, relkind FROM pg_class WHERE oid >= 16384 AND relpersistence <> 't')
 SELECT concat(count(*), ' ', sum(hashtext(xmin::text))) FROM (
-  SELECT xmin FROM pg_class WHERE oid >= 16384 AND relpersistence <> 't'
-  UNION ALL SELECT xmin FROM pg_attribute WHERE attrelid >= 16384 AND attnum > 0
-  UNION ALL SELECT xmin FROM pg_index WHERE indexrelid >= 16384
+  SELECT xmin FROM lasting
+  UNION ALL SELECT a.xmin FROM pg_attribute a JOIN lasting ON oid = attrelid WHERE attnum > 0 AND relkind IN ('r', 'p', 'c')
+  UNION ALL SELECT i.xmin FROM pg_index i JOIN lasting ON oid = indexrelid
   UNION ALL SELECT xmin FROM pg_inherits UNION ALL SELECT xmin FROM pg_enum UNION ALL SELECT xmin FROM pg_namespace
   UNION ALL SELECT xmin FROM pg_publication UNION ALL SELECT xmin FROM pg_publication_rel{}) catalog)sql";
 
@@ -125,6 +126,7 @@ std::vector<Relation> ReadRelations(Connection& connection, const Publication& p
                          .persistence = row.Char(),
                          .identity = row.Char(),
                          .file = row.Number<Oid>(),
+                         .toast = row.Number<Oid>(),
                          .estimated_bytes = row.Number(),
                          .readable = row.Bool(),
                          .row_security = row.Bool(),
@@ -136,6 +138,7 @@ std::vector<Relation> ReadRelations(Connection& connection, const Publication& p
                          .key_is_primary = row.Bool(),
                          .key_is_deferrable = row.Bool(),
                          .membership = row.Text(),
+                         .listed = row.Bool(),
                          .filtered = row.Bool()});
     if (publication.all_tables) relations.back().membership = "all";
   }

@@ -21,6 +21,7 @@ struct Relation {
   char persistence = 0;
   char identity = 0;
   Oid file = 0;
+  Oid toast = 0;  // Its table of large values, if it has one.
   int64_t estimated_bytes = 0;
   bool readable = false;
   bool row_security = false;  // In force for this role.
@@ -32,6 +33,7 @@ struct Relation {
   bool key_is_primary = false;
   bool key_is_deferrable = false;
   std::string membership;  // Empty unless the publication names it. Changes when it is taken out and put back.
+  bool listed = false;     // By its own name, and not by its schema, its parent or FOR ALL TABLES.
   bool filtered = false;   // By a column list or a row filter.
 };
 

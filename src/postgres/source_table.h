@@ -55,7 +55,7 @@ struct SourceTable {
   Oid oid = 0;
   RelationName name;
   bool partitioned = false;
-  bool published = false;
+  std::string membership;  // Empty unless it is published. It differs after being taken out and put back.
   bool owned = false;
   int64_t estimated_bytes = 0;
   std::vector<SourceColumn> columns;
