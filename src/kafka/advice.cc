@@ -30,7 +30,6 @@ constexpr auto kAdvice = std::to_array<Advice>({
     {"certificate unknown", kClientCertificate},
     {"Unsupported SASL mechanism", kMechanism},
     {"not valid in current SASL state", kProtocol},
-    {"Request not valid", kProtocol},
     {"SASL authentication error",
      "Check the user and the password, in the properties sasl.username and sasl.password."},
     {"SSL handshake", kProtocol},

@@ -6,6 +6,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "kafka/properties.h"
 #include "kafka/subscription.h"
@@ -26,7 +27,7 @@ using PartitionList = Owned<rd_kafka_topic_partition_list_t, rd_kafka_topic_part
 
 // What went wrong with connections since the last look.
 struct Complaints {
-  std::string cause;  // The most telling one, without secrets.
+  std::vector<std::string> causes;  // Without secrets.
   bool all_down = false;
 };
 
@@ -35,10 +36,13 @@ struct Complaints {
 class Client final {
  public:
   // Called on librdkafka's threads.
-  using LogReader = std::function<void(std::string_view line)>;
+  struct Hooks {
+    std::function<void(std::string_view line)> logged;
+    std::function<void(size_t bytes)> fetched;  // For each answer to a fetch, before it is unpacked.
+  };
 
   // Does not wait for the brokers. Throws kInvalid for a bad property. The user's properties win over `tuning`.
-  Client(const Subscription& subscription, const Properties& tuning, LogReader log_reader = {});
+  Client(const Subscription& subscription, const Properties& tuning, Hooks hooks = {});
   Client(const Client&) = delete;
   Client& operator=(const Client&) = delete;
 
@@ -48,8 +52,10 @@ class Client final {
   Complaints TakeComplaints();
 
  private:
+  void Listen(rd_kafka_conf_t* config);
+
   const Properties given_;
-  const LogReader log_reader_;
+  const Hooks hooks_;
   Complaints complaints_;
   Owned<rd_kafka_t, rd_kafka_destroy> handle_;
 };

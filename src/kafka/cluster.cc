@@ -210,8 +210,15 @@ Event Cluster::AskInformant(const Send& send) {
 void Cluster::Listen(Clock::time_point& deadline) {
   ThrowIfStopped(stop_);
   Complaints complaints = client_.TakeComplaints();
-  if (!complaints.cause.empty()) cause_ = std::move(complaints.cause);
-  if (complaints.all_down) deadline = std::min(deadline, Clock::now() + kSecondChance);
+  for (std::string& cause : complaints.causes) {
+    // A name with two addresses often refuses on one, and says what is really wrong on the other.
+    if (!cause.contains("Connect to ") || !(cause_.contains("SSL") || cause_.contains("SASL")))
+      cause_ = std::move(cause);
+  }
+  if (!complaints.all_down) return;
+  // It is the one failure that librdkafka does not report.
+  if (cause_.empty()) cause_ = "Disconnected by the broker";
+  deadline = std::min(deadline, Clock::now() + kSecondChance);
 }
 
 void Cluster::FailAsOutage() {

@@ -23,7 +23,7 @@ class Consumer::State final {
   State(Subscription subscription, std::string_view position, bool accept_gaps, size_t buffer_bytes,
         std::stop_token stop)
       : subscription_(std::move(subscription)),
-        buffer_bytes_(buffer_bytes),
+        plan_(buffer_bytes),
         stop_(std::move(stop)),
         filter_(subscription_),
         ledger_(kafka::Position::Parse(position), filter_, accept_gaps),
@@ -31,7 +31,8 @@ class Consumer::State final {
 
   void Wait(Duration timeout) {
     const uint64_t seen = news_.count();
-    if (gap_ || (fetcher_ && fetcher_->HasMessages())) return;
+    if (fetcher_) timeout = std::min(timeout, fetcher_->Slack());
+    if (gap_ || timeout <= 0s) return;
     if (watcher_.Latest().round > round_) {
       SleepFor(std::min(timeout, fetcher_ ? Duration::zero() : restart_at_ - Clock::now()), stop_);
     } else {
@@ -47,6 +48,8 @@ class Consumer::State final {
     if (fetcher_->health() == Fetcher::Health::kStopped) {
       Discard();
       round_ = watcher_.Hurry() - 1;
+    } else if (fetcher_->health() == Fetcher::Health::kMissized) {
+      Restart();
     }
     return count;
   }
@@ -106,7 +109,13 @@ class Consumer::State final {
       Discard();
       return;
     }
-    fetcher_ = std::make_unique<Fetcher>(subscription_, ledger_, buffer_bytes_, finding.survey->brokers, news_);
+    brokers_ = finding.survey->brokers;
+    Restart();
+  }
+
+  void Restart() {
+    Discard();
+    fetcher_ = std::make_unique<Fetcher>(subscription_, ledger_, plan_, brokers_, news_);
     restart_at_ = Clock::now() + kRestartPause;
   }
 
@@ -152,7 +161,8 @@ class Consumer::State final {
   }
 
   const Subscription subscription_;
-  const size_t buffer_bytes_;
+  FetchPlan plan_;
+  size_t brokers_ = 1;
   const std::stop_token stop_;
   const TopicFilter filter_;
   Ledger ledger_;

@@ -8,35 +8,12 @@
 namespace forebay::kafka {
 namespace {
 
-constexpr size_t kBytesPerRead = 1 << 20;
-// What librdkafka allocates for each message, beside its bytes.
-constexpr size_t kMessageOverhead = 320;
+constexpr int64_t kBytesPerRead = 1 << 20;
+constexpr int64_t kBuffersPerTurn = 4;
 
-// librdkafka stops fetching while its queue is over a limit, but it unpacks each answer whole. So half of the buffer is
-// for the queue, and half for one answer from each broker, which grows by decompression and by the overhead.
-Properties Tuning(size_t buffer_bytes, size_t brokers) {
-  constexpr size_t kGrowth = 8;
-  const size_t queue_bytes = std::max<size_t>(buffer_bytes / 4, 64 << 10);
-  const std::string fetch_bytes =
-      std::to_string(std::clamp<size_t>(buffer_bytes / 2 / kGrowth / std::max<size_t>(brokers, 1), 32 << 10, 1 << 20));
-  return {
-      {"queued.max.messages.kbytes", std::to_string(std::min<size_t>(queue_bytes >> 10, 1 << 20))},
-      {"queued.min.messages", std::to_string(std::min<size_t>(queue_bytes / kMessageOverhead, 1 << 20))},
-      {"fetch.max.bytes", fetch_bytes},
-      {"max.partition.fetch.bytes", fetch_bytes},
-      {"message.max.bytes", fetch_bytes},
-      // A broker sends a batch that is larger than a fetch all the same, and this alone limits it.
-      {"receive.message.max.bytes", std::to_string(1 << 30)},
-      // The pause after the queue was found full. It must end before a fast reader has emptied the queue.
-      {"fetch.queue.backoff.ms", std::to_string(std::clamp<size_t>(buffer_bytes >> 22, 1, 10))},
-      // A broker answers as soon as a message arrives. This only delays the news that a partition has ended, and
-      // partitions that were paused when the fetch was sent.
-      {"fetch.wait.max.ms", "100"},
-      {"fetch.error.backoff.ms", "100"},
-      {"check.crcs", "true"},
-      {"topic.metadata.refresh.interval.ms", "30000"},
-      {"debug", "metadata"},  // For ReadLog.
-  };
+Properties WithMetadataLog(Properties tuning) {
+  tuning["debug"] = "metadata";
+  return tuning;
 }
 
 std::map<std::string, std::string, std::less<>> IdsOf(const Ledger& ledger) {
@@ -79,42 +56,65 @@ std::vector<Header> Message::ReadHeaders() const {
   return headers;
 }
 
-Fetcher::Topic::~Topic() {
-  for (int32_t i = 0; i < started; ++i) rd_kafka_consume_stop(handle.get(), i);
-}
-
-Fetcher::Fetcher(const Subscription& subscription, Ledger& ledger, size_t buffer_bytes, size_t brokers, Signal& news)
-    : ids_(IdsOf(ledger)),
-      client_(subscription, Tuning(buffer_bytes, brokers), [this](std::string_view line) { ReadLog(line); }),
+Fetcher::Fetcher(const Subscription& subscription, Ledger& ledger, FetchPlan& plan, size_t brokers, Signal& news)
+    : plan_(plan),
+      rota_(kBuffersPerTurn * plan.buffer_bytes(), Clock::now()),
+      ids_(IdsOf(ledger)),
+      client_(subscription, WithMetadataLog(plan.Begin(brokers)),
+              {.logged = [this](std::string_view line) { ReadLog(line); },
+               .fetched =
+                   [this](size_t bytes) {
+                     wire_bytes_ += bytes;
+                     ++answers_;
+                   }}),
       queue_(rd_kafka_queue_new(client_.get())) {
   rd_kafka_queue_cb_event_enable(
       queue_.get(), [](rd_kafka_t*, void* signal) { static_cast<Signal*>(signal)->Raise(); }, &news);
-  for (auto& [name, states] : ledger.topics()) Start(name, ledger.position().topics.at(name), states);
+  for (auto& [name, states] : ledger.topics()) AddTopic(name, ledger.position().topics.at(name), states);
+  for (Partition& partition : partitions_) Toggle(partition);
 }
 
 Fetcher::~Fetcher() {
   for (; taken_ < filled_; ++taken_) rd_kafka_message_destroy(batch_[taken_]);
+  for (Partition& partition : partitions_) {
+    if (partition.fetched) Toggle(partition);
+  }
 }
 
-void Fetcher::Start(const std::string& name, TopicPosition& position, std::vector<PartitionState>& states) {
-  Topic& topic = *topics_.emplace_back(std::make_unique<Topic>(name, position.partitions.data(), states.data()));
+void Fetcher::AddTopic(const std::string& name, TopicPosition& position, std::vector<PartitionState>& states) {
+  Topic& topic = topics_.emplace_back(name, partitions_.size(), states.size());
   rd_kafka_topic_conf_t* config = rd_kafka_default_topic_conf_dup(client_.get());
   rd_kafka_topic_conf_set_opaque(config, &topic);
   topic.handle.reset(rd_kafka_topic_new(client_.get(), name.c_str(), config));
   Ensure(topic.handle != nullptr && rd_kafka_topic_opaque(topic.handle.get()) == &topic);
-
-  const PartitionList to_validate(rd_kafka_topic_partition_list_new(0));
-  for (const Cursor& cursor : position.partitions) {
-    const int32_t partition = topic.started;
-    Ensure(rd_kafka_consume_start_queue(topic.handle.get(), partition, cursor.next, queue_.get()) == 0);
-    ++topic.started;
-    if (cursor.epoch < 0) continue;
-    auto* entry = rd_kafka_topic_partition_list_add(to_validate.get(), name.c_str(), partition);
-    entry->offset = cursor.next;
-    rd_kafka_topic_partition_set_leader_epoch(entry, cursor.epoch);
+  for (size_t i = 0; i < states.size(); ++i) {
+    partitions_.push_back({topic, static_cast<int32_t>(i), position.partitions[i], states[i]});
+    rota_.Add(position.partitions[i], states[i]);
   }
+}
+
+// Starts fetching from the cursor, or stops and voids what is queued. Neither waits for a broker.
+void Fetcher::Toggle(Partition& partition) {
+  rd_kafka_topic_t* const topic = partition.topic.handle.get();
+  partition.fetched = !partition.fetched;
+  if (!partition.fetched) {
+    rd_kafka_consume_stop(topic, partition.number);
+    return;
+  }
+  Ensure(rd_kafka_consume_start_queue(topic, partition.number, partition.cursor.next, queue_.get()) == 0);
+  if (partition.cursor.epoch < 0) return;
   // Only a seek has the leader check the epoch. It also voids whatever was fetched before it.
-  if (to_validate->cnt > 0) rd_kafka_error_destroy(rd_kafka_seek_partitions(client_.get(), to_validate.get(), 0));
+  const PartitionList list(rd_kafka_topic_partition_list_new(1));
+  auto* entry = rd_kafka_topic_partition_list_add(list.get(), partition.topic.name.c_str(), partition.number);
+  entry->offset = partition.cursor.next;
+  rd_kafka_topic_partition_set_leader_epoch(entry, partition.cursor.epoch);
+  rd_kafka_error_destroy(rd_kafka_seek_partitions(client_.get(), list.get(), 0));
+}
+
+Fetcher::Partition* Fetcher::PartitionOf(const rd_kafka_message_t& message) {
+  const auto* topic = message.rkt == nullptr ? nullptr : static_cast<const Topic*>(rd_kafka_topic_opaque(message.rkt));
+  if (topic == nullptr || static_cast<size_t>(message.partition) >= topic->width) return nullptr;
+  return &partitions_[topic->first + message.partition];
 }
 
 // When a topic is made again, librdkafka goes on in the new one at the old offsets. Its one sign of that is the line
@@ -127,21 +127,37 @@ void Fetcher::ReadLog(std::string_view line) {
   if (expected != ids_.end() && !line.ends_with(expected->second)) id_changed_ = true;
 }
 
-bool Fetcher::HasMessages() const { return taken_ < filled_ || id_changed_ || rd_kafka_queue_length(queue_.get()) > 0; }
+Duration Fetcher::Slack() const {
+  if (taken_ < filled_ || id_changed_ || rd_kafka_queue_length(queue_.get()) > 0) return 0s;
+  return rota_.has_resting() ? 50ms : Duration::max();
+}
 
 size_t Fetcher::Read(const std::function<void(const Message&)>& visit, bool& moved) {
-  if (taken_ == filled_) Refill();
+  if (taken_ == filled_) {
+    Steer();
+    Refill();
+  }
   size_t count = 0;
-  for (size_t bytes = 0; taken_ < filled_ && bytes < kBytesPerRead && health_ != Health::kStopped;) {
+  const int64_t byte_limit = bytes_read_ + kBytesPerRead;
+  while (taken_ < filled_ && bytes_read_ < byte_limit && health_ != Health::kStopped) {
     if (batch_[taken_]->err == RD_KAFKA_RESP_ERR_NO_ERROR) {
       moved = true;
-      count += ReadRun(visit, bytes);
+      count += ReadRun(visit, byte_limit);
     } else {
       moved |= ReadEvent(*batch_[taken_]);
       rd_kafka_message_destroy(batch_[taken_++]);
     }
   }
   return count;
+}
+
+void Fetcher::Steer() {
+  const auto queued = static_cast<int64_t>(rd_kafka_queue_length(queue_.get()));
+  if (messages_read_ > 0) {
+    const Traffic traffic{answers_, wire_bytes_, bytes_read_ + queued * (bytes_read_ / messages_read_)};
+    if (plan_.Learn(traffic)) health_ = std::max(health_, Health::kMissized);
+  }
+  for (const size_t index : rota_.Turn(Clock::now(), bytes_read_, queued > 0)) Toggle(partitions_[index]);
 }
 
 void Fetcher::Refill() {
@@ -154,15 +170,16 @@ void Fetcher::Refill() {
 }
 
 // Passes on the messages at the head of the batch that are of one partition.
-size_t Fetcher::ReadRun(const std::function<void(const Message&)>& visit, size_t& bytes) {
+size_t Fetcher::ReadRun(const std::function<void(const Message&)>& visit, int64_t byte_limit) {
   const size_t first = taken_;
+  Partition* const partition = PartitionOf(*batch_[first]);
+  Ensure(partition != nullptr && batch_[first]->offset >= partition->cursor.next);
+  partition->state.proven = true;
+  partition->state.trouble.clear();
   const rd_kafka_topic_t* const handle = batch_[first]->rkt;
-  const auto& topic = *static_cast<const Topic*>(rd_kafka_topic_opaque(handle));
-  Message message{.topic = topic.name, .partition = batch_[first]->partition};
-  Cursor& cursor = topic.cursors[message.partition];
-  topic.states[message.partition].proven = true;
-  topic.states[message.partition].trouble.clear();
-  for (; taken_ < filled_ && bytes < kBytesPerRead; ++taken_) {
+  Cursor& cursor = partition->cursor;
+  Message message{.topic = partition->topic.name, .partition = partition->number};
+  for (; taken_ < filled_ && bytes_read_ < byte_limit; ++taken_) {
     rd_kafka_message_t* const fetched = batch_[taken_];
     if (fetched->rkt != handle || fetched->partition != message.partition || fetched->err != 0) break;
     message.offset = fetched->offset;
@@ -172,21 +189,19 @@ size_t Fetcher::ReadRun(const std::function<void(const Message&)>& visit, size_t
     message.handle = fetched;
     visit(message);
     cursor = {.next = fetched->offset + 1, .epoch = rd_kafka_message_leader_epoch(fetched)};
-    bytes += fetched->key_len + fetched->len;
+    bytes_read_ += fetched->key_len + fetched->len + kMessageOverhead;
     rd_kafka_message_destroy(fetched);
   }
+  messages_read_ += taken_ - first;
   return taken_ - first;
 }
 
 // Returns whether a cursor moved.
 bool Fetcher::ReadEvent(const rd_kafka_message_t& event) {
-  const auto* topic = event.rkt == nullptr ? nullptr : static_cast<const Topic*>(rd_kafka_topic_opaque(event.rkt));
   const auto reason = [&] { return client_.Redacted(rd_kafka_message_errstr(&event)); };
-  if (topic == nullptr || event.partition < 0 || event.partition >= topic->started) {
-    Fail(ErrorKind::kUnavailable, "Fetching from Kafka failed: {}", reason());
-  }
-  Cursor& cursor = topic->cursors[event.partition];
-  PartitionState& state = topic->states[event.partition];
+  Partition* const partition = PartitionOf(event);
+  if (partition == nullptr) Fail(ErrorKind::kUnavailable, "Fetching from Kafka failed: {}", reason());
+  const auto& [topic, number, cursor, state, fetched] = *partition;
   switch (event.err) {
     case RD_KAFKA_RESP_ERR__PARTITION_EOF:
       state.proven = true;
@@ -200,7 +215,7 @@ bool Fetcher::ReadEvent(const rd_kafka_message_t& event) {
       health_ = Health::kStopped;
       return false;
     case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
-      state.trouble = DescribeDeniedTopic(topic->name);
+      state.trouble = DescribeDeniedTopic(topic.name);
       return false;
     case RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART:
     case RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_ID:
@@ -210,8 +225,8 @@ bool Fetcher::ReadEvent(const rd_kafka_message_t& event) {
       return false;
     default:
       // After a batch that it cannot unpack, librdkafka goes on with the next, which would skip messages.
-      Fail(ErrorKind::kUnavailable, "The topic {}, partition {}, cannot be read at offset {}: {}", topic->name,
-           event.partition, cursor.next, reason());
+      Fail(ErrorKind::kUnavailable, "The topic {}, partition {}, cannot be read at offset {}: {}", topic.name, number,
+           cursor.next, reason());
   }
 }
 

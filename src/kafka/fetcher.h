@@ -2,15 +2,17 @@
 
 #include <array>
 #include <atomic>
+#include <deque>
 #include <functional>
 #include <map>
 #include <string>
-#include <vector>
 
 #include "base/waiting.h"
 #include "kafka/client.h"
 #include "kafka/consumer.h"
+#include "kafka/fetch_plan.h"
 #include "kafka/ledger.h"
+#include "kafka/rota.h"
 
 namespace forebay::kafka {
 
@@ -20,15 +22,17 @@ class Fetcher final {
  public:
   enum class Health : uint8_t {
     kGood,
-    kBehind,   // It does not know of a partition that it should read. It still reads the others.
-    kStopped,  // A cursor was rejected, or a topic has another id.
+    kMissized,  // The plan has learned a better size for fetches.
+    kBehind,    // It does not know of a partition that it should read. It still reads the others.
+    kStopped,   // A cursor was rejected, or a topic has another id.
   };
 
-  // Raises `news`, which must outlive it, when messages arrive. Only Read uses the ledger later.
-  Fetcher(const Subscription& subscription, Ledger& ledger, size_t buffer_bytes, size_t brokers, Signal& news);
+  // Raises `news`, which must outlive it, when messages arrive. Only Read uses the ledger and the plan later.
+  Fetcher(const Subscription& subscription, Ledger& ledger, FetchPlan& plan, size_t brokers, Signal& news);
   ~Fetcher();
 
-  [[nodiscard]] bool HasMessages() const;
+  // How long Read may be put off, unless there is news.
+  [[nodiscard]] Duration Slack() const;
   // As Consumer::Read. Sets `moved` if a cursor may have moved.
   size_t Read(const std::function<void(const Message&)>& visit, bool& moved);
   [[nodiscard]] Health health() const { return health_; }
@@ -36,27 +40,43 @@ class Fetcher final {
  private:
   struct Topic {
     std::string name;
-    Cursor* cursors = nullptr;
-    PartitionState* states = nullptr;
-    int32_t started = 0;
+    size_t first = 0;  // In `partitions_`.
+    size_t width = 0;
     Owned<rd_kafka_topic_t, rd_kafka_topic_destroy> handle;
-    ~Topic();
   };
 
-  void Start(const std::string& name, TopicPosition& position, std::vector<PartitionState>& states);
+  struct Partition {
+    const Topic& topic;
+    int32_t number;
+    Cursor& cursor;
+    PartitionState& state;
+    bool fetched = false;
+  };
+
+  void AddTopic(const std::string& name, TopicPosition& position, std::vector<PartitionState>& states);
+  void Toggle(Partition& partition);
+  Partition* PartitionOf(const rd_kafka_message_t& message);
   void ReadLog(std::string_view line);
+  void Steer();
   void Refill();
-  size_t ReadRun(const std::function<void(const Message&)>& visit, size_t& bytes);
+  size_t ReadRun(const std::function<void(const Message&)>& visit, int64_t byte_limit);
   bool ReadEvent(const rd_kafka_message_t& event);
 
+  FetchPlan& plan_;
+  Rota rota_;
   const std::map<std::string, std::string, std::less<>> ids_;  // By topic.
   std::atomic<bool> id_changed_ = false;
+  std::atomic<int64_t> answers_ = 0;
+  std::atomic<int64_t> wire_bytes_ = 0;
   Client client_;
   const Queue queue_;
-  std::vector<std::unique_ptr<Topic>> topics_;
+  std::deque<Topic> topics_;
+  std::vector<Partition> partitions_;
   std::array<rd_kafka_message_t*, 1000> batch_{};  // Those from `taken_` to `filled_` are owned.
   size_t taken_ = 0;
   size_t filled_ = 0;
+  int64_t messages_read_ = 0;
+  int64_t bytes_read_ = 0;  // With the overhead.
   Health health_ = Health::kGood;
 };
 
