@@ -1,6 +1,7 @@
 """A running `forebay serve`, driven as a user would drive it."""
 
 import json
+import os
 import shutil
 import signal
 import subprocess
@@ -90,6 +91,18 @@ class Forebay:
     def kill(self) -> None:
         """kill -9 of `serve` alone. Raises if the engine outlives it."""
         self._end(signal.SIGKILL)
+
+    def kill_engine(self) -> None:
+        """kill -9 of the engine alone. Returns once `serve` has started another."""
+        pid = self.engine_pid()
+        os.kill(pid, signal.SIGKILL)
+        wait_until(lambda: self.engine_pid() != pid, "a new engine")
+
+    def forget_sql(self) -> None:
+        """Restarts without the engine's directory, so that SQL has to be rebuilt from the lake."""
+        self.stop()
+        shutil.rmtree(self.data / "engine")
+        self.start()
 
     def close(self) -> None:
         try:

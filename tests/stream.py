@@ -139,6 +139,10 @@ class Stream:
         )
         return [json.loads(line) for line in answer.split("\n") if line]
 
+    def column(self, expression: str, table: str = "events", order: str = "id") -> list:
+        """Waits, then returns one expression's values."""
+        return [row["found"] for row in self.rows(table, f"{expression} AS found", order)]
+
     def lake_rows(self, table: str = "events") -> list[dict]:
         """Waits, then returns what the lake holds, as pyarrow reads it, in no order."""
         self.wait()
