@@ -206,16 +206,18 @@ Event Cluster::AskInformant(const Send& send) {
   });
 }
 
-// Brings `deadline` forward if no broker can be reached.
+// Brings `deadline` forward if the informant cannot be reached, or no broker at all.
 void Cluster::Listen(Clock::time_point& deadline) {
   ThrowIfStopped(stop_);
   Complaints complaints = client_.TakeComplaints();
+  bool hopeless = complaints.all_down;
   for (std::string& cause : complaints.causes) {
+    hopeless |= informant_ >= 0 && cause.contains(std::format("/{}: ", informant_));
     // A name with two addresses often refuses on one, and says what is really wrong on the other.
     if (!cause.contains("Connect to ") || !(cause_.contains("SSL") || cause_.contains("SASL")))
       cause_ = std::move(cause);
   }
-  if (!complaints.all_down) return;
+  if (!hopeless) return;
   // It is the one failure that librdkafka does not report.
   if (cause_.empty()) cause_ = "Disconnected by the broker";
   deadline = std::min(deadline, Clock::now() + kSecondChance);
