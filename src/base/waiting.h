@@ -39,6 +39,13 @@ class Signal final {
   [[nodiscard]] uint64_t count() const;
   // Returns when the count is past `seen`, on timeout, or on a stop request.
   void WaitPast(uint64_t seen, Duration timeout, const std::stop_token& stop = {}) const;
+  // Asks `done` after each event, and gives up on timeout.
+  template <typename Done>
+  void WaitUntil(Done done, Duration timeout) const {
+    const auto deadline = Clock::now() + timeout;
+    for (uint64_t seen = count(); !done() && Clock::now() < deadline; seen = count())
+      WaitPast(seen, deadline - Clock::now());
+  }
 
  private:
   mutable std::mutex mutex_;

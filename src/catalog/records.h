@@ -75,7 +75,7 @@ struct Run {
   int64_t rows = 0;
   int64_t bytes = 0;  // In memory, decoded.
   uint64_t checksum = 0;
-  std::string min_key;
+  std::string min_key;  // In an append table, which has no key, these bound the rows' times.
   std::string max_key;
   std::string file;  // Empty if the catalog holds the rows.
 };

@@ -152,7 +152,7 @@ void Transaction::PutGeneration(Generation& generation) {
   if (generation.id == kNoGeneration) generation.id = GenerationId{NewId()};
   database_.Run(
       "INSERT INTO generations VALUES ($1, $2, $3, $4, $5, $6, $7) "
-      "ON CONFLICT (id) DO UPDATE SET visible_from = $5, retired_at = $6, doubt = $7",
+      "ON CONFLICT (id) DO UPDATE SET definition = $3, visible_from = $5, retired_at = $6, doubt = $7",
       {generation.id, generation.table, generation.schema, generation.base, generation.visible_from,
        generation.retired_at, generation.doubt});
 }
@@ -198,6 +198,13 @@ std::optional<Run> Transaction::FirstUnresolvedRun(GenerationId generation) {
   return First(database_.Run(FOREBAY_SELECT_RUNS "WHERE generation = $1 AND kind = 2 ORDER BY last_version LIMIT 1",
                              {generation}),
                ReadRun);
+}
+
+std::vector<Run> Transaction::ChangeRunsBelow(GenerationId generation, Version through, const std::string& key) {
+  return All(
+      database_.Run(FOREBAY_SELECT_RUNS "WHERE generation = $1 AND kind <> 0 AND last_version <= $2 AND max_key < $3",
+                    {generation, through, Blob{key}}),
+      ReadRun);
 }
 
 std::string Transaction::RunData(RunId id) {

@@ -55,6 +55,8 @@ class Transaction final {
   std::vector<Run> AllRuns(GenerationId generation);
   std::optional<Run> FirstChangeRunWithoutFile(GenerationId generation);
   std::optional<Run> FirstUnresolvedRun(GenerationId generation);
+  // The changes up to `through` whose highest key is below `key`.
+  std::vector<Run> ChangeRunsBelow(GenerationId generation, Version through, const std::string& key);
   std::string RunData(RunId id);
   // `data` is for a run with no file.
   void AddRun(const Run& run, std::string_view data);

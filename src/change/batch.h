@@ -23,7 +23,7 @@ enum class Op : int8_t {
   kMove = 3,
   // Deletes one row whose key matches in all but its last column, an int64. For tables that hold equal rows.
   kDeleteMatch = 4,
-  // An update of a row that may not exist. Columns that were not sent are then NULL.
+  // An update of a row that may not exist. If it does not, absent columns take the values that the change holds.
   kUpsert = 5,
 };
 

@@ -23,7 +23,7 @@ class BatchBuilder final {
 
   ColumnBuilder& column(size_t position) { return columns_[position]; }
 
-  // The columns in `absent_ids` must have been given NULL.
+  // The columns in `absent_ids` must have been given a value too, which is NULL unless it serves a kUpsert.
   void EndChange(Op op, const ChangeStamp& stamp, std::span<const int32_t> absent_ids = {});
 
   // Keeps the first `rows` rows, and forgets the rest, a row that is half built included.

@@ -40,6 +40,11 @@ ArrayPtr Int64Array(std::vector<int64_t> values) {
   return std::make_shared<arrow::Int64Array>(length, arrow::Buffer::FromVector(std::move(values)));
 }
 
+ArrayPtr OpArray(std::vector<Op> ops) {
+  const int64_t length = std::ssize(ops);
+  return std::make_shared<arrow::Int8Array>(length, arrow::Buffer::FromVector(std::move(ops)));
+}
+
 size_t BytesOf(const arrow::RecordBatch& batch) {
   size_t total = 0;
   for (const auto& column : batch.columns()) total += BytesOf(*column, 0, column->length());

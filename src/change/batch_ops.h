@@ -20,6 +20,7 @@ ArrayPtr TakeRows(const ArrayPtr& array, std::span<const int32_t> rows);
 Batch Concatenate(const std::vector<Batch>& batches);
 Batch ReplaceColumn(const Batch& batch, int position, const ArrayPtr& values);
 ArrayPtr Int64Array(std::vector<int64_t> values);
+ArrayPtr OpArray(std::vector<Op> ops);
 
 // The memory that the rows refer to. For a slice, only its part.
 size_t BytesOf(const arrow::RecordBatch& batch);

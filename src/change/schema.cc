@@ -69,17 +69,15 @@ std::string Column::stored_name() const {
 
 std::string Schema::Serialize() const {
   const auto& [order, time, partition, lake_days, sql_days] = arrangement;
-  Json json{{"key", key},          {"columns", Json::array()}, {"order", order},
-            {"time", time},        {"partition", partition},   {"lake_days", lake_days},
-            {"sql_days", sql_days}};
+  Json json{{"key", key},   {"columns", Json::array()}, {"sequences", sequences}, {"order", order},
+            {"time", time}, {"partition", partition},   {"lake_days", lake_days}, {"sql_days", sql_days}};
   for (const Column& column : columns) {
     json["columns"].push_back({{"id", column.id},
                                {"name", column.name},
                                {"type", ToJson(column.type)},
                                {"nullable", column.nullable},
                                {"hidden", column.hidden},
-                               {"revision", column.revision},
-                               {"merge", column.merge}});
+                               {"revision", column.revision}});
   }
   return json.dump();
 }
@@ -87,6 +85,7 @@ std::string Schema::Serialize() const {
 Schema Schema::Deserialize(std::string_view text) {
   const Json json = Json::parse(text);
   Schema schema{.key = json.at("key"),
+                .sequences = json.at("sequences"),
                 .arrangement = {.order = json.at("order"),
                                 .time = json.at("time"),
                                 .partition = json.at("partition"),
@@ -98,8 +97,7 @@ Schema Schema::Deserialize(std::string_view text) {
                               .type = TypeFrom(column.at("type")),
                               .nullable = column.at("nullable"),
                               .hidden = column.at("hidden"),
-                              .revision = column.at("revision"),
-                              .merge = column.at("merge")});
+                              .revision = column.at("revision")});
   }
   return schema;
 }

@@ -52,15 +52,6 @@ struct Type {
   bool operator==(const Type&) const = default;
 };
 
-// What a column of a keyed table does with a new value. These numbers are stored.
-enum class Merge : uint8_t {
-  kLast = 0,
-  kFirst = 1,
-  // A hidden list of int64. A change gives one element, its sequence number, and a column ignores a value whose number
-  // is below that of the value it has. A whole row holds those numbers, by column position.
-  kSequences = 2,
-};
-
 struct Column {
   int id = 0;  // Stable: files and ClickHouse know a column by this alone.
   std::string name;
@@ -68,7 +59,6 @@ struct Column {
   bool nullable = true;
   bool hidden = false;  // Added by Forebay, and not shown to users.
   int revision = 0;     // Counts the times that it has been widened.
-  Merge merge = Merge::kLast;
 
   [[nodiscard]] std::string stored_name() const;
   bool operator==(const Column&) const = default;
@@ -80,7 +70,7 @@ enum class Period : uint8_t { kNone = 0, kHour = 1, kDay = 2, kMonth = 3 };
 // How an append table is laid out in SQL, and how long its rows stay. The columns that it names are never widened.
 struct Arrangement {
   std::vector<int> order;  // Column positions.
-  int time = -1;           // The position of the column that dates a row, or -1 for the time of its change.
+  int time = -1;           // The position of the timestamp that dates a row, if what follows needs one.
   Period partition = Period::kNone;
   int lake_days = 0;  // Zero keeps rows for ever.
   int sql_days = 0;
@@ -92,6 +82,9 @@ struct Arrangement {
 struct Schema {
   std::vector<Column> columns;
   std::vector<int> key;  // Positions in `columns`, or none for an append table. They are never NULL and never nested.
+  // If not -1, the position of a hidden list of int64. A change gives one element, its sequence number, and a column
+  // ignores a value whose number is below that of the value it has. A whole row holds those numbers, by position.
+  int sequences = -1;
   Arrangement arrangement;
 
   [[nodiscard]] bool keyed() const { return !key.empty(); }

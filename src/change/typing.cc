@@ -232,6 +232,12 @@ Type Widen(const Type& type, const Type& other) {
 }
 
 Type WidenToHold(const Type& type, const Value& value, size_t most_fields) {
+  if (value.type != nullptr) {
+    Value plain = value;
+    plain.type = nullptr;
+    const Type declared = Widen(type, *value.type);
+    return Holds(declared, value) ? declared : WidenToHold(declared, plain, most_fields);
+  }
   if (value.null()) return type;
   if (value.kind < Kind::kList) return Holds(type, value) ? type : Widen(type, TypeOfScalar(value, type));
   Type wide = Widen(type, value.kind == Kind::kStruct ? Type{Kind::kStruct}

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "cli/commands.h"
 #include "cli/output.h"
+#include "cli/stream_options.h"
 #include "engine/engine.h"
 #include "server/serve.h"
 
@@ -30,7 +31,7 @@ struct Arguments {
 };
 
 void AddServe(CLI::App& app, Arguments& args) {
-  CLI::App* serve = app.add_subcommand("serve", "Run the mirrors, the lake and the built-in ClickHouse");
+  CLI::App* serve = app.add_subcommand("serve", "Run the mirrors, the streams, the lake and the built-in ClickHouse");
   serve->add_option("--listen", args.serve.listen, "Address of the API")->type_name("HOST:PORT")->capture_default_str();
   serve->add_option("--sql-listen", args.serve.sql_listen, "Address of ClickHouse's HTTP protocol")
       ->type_name("HOST:PORT")
@@ -75,12 +76,13 @@ void AddMirrorCommands(CLI::App& app, Arguments& args) {
   remove->add_flag("--force", args.force, "Remove it even if the source cannot be reached");
   remove->callback([&] { RemoveMirror(args.server, args.name, args.force); });
 
-  CLI::App* wait = app.add_subcommand("wait", "Wait until SQL shows all that a mirror's source holds now");
-  wait->add_option("name", args.name, "The mirror")->required();
+  CLI::App* wait =
+      app.add_subcommand("wait", "Wait until SQL shows all that a mirror's or a stream's source holds now");
+  wait->add_option("name", args.name, "The mirror or stream")->required();
   wait->add_option("--timeout", args.timeout, "Give up after this long, with exit code 3")->type_name("SECONDS");
   wait->callback([&] { Wait(args.server, args.name, args.timeout); });
 
-  CLI::App* status = app.add_subcommand("status", "Show the state of each mirror and table");
+  CLI::App* status = app.add_subcommand("status", "Show the state of each mirror, stream and table");
   status->add_flag("--json", args.json, "Print JSON");
   status->callback([&] { ShowStatus(args.server, args.json); });
 }
@@ -101,7 +103,7 @@ void AddTableCommands(CLI::App& app, Arguments& args) {
   write->add_option("file", args.file, "FILE.parquet")->required();
   write->callback([&] { ExportTable(args.server, args.name, args.file); });
 
-  CLI::App* drop = table->add_subcommand("drop", "Delete a table that no mirror feeds, from the lake and from SQL");
+  CLI::App* drop = table->add_subcommand("drop", "Delete a table that nothing feeds, from the lake and from SQL");
   drop->add_option("table", args.name, "DATABASE.TABLE")->required();
   drop->callback([&] { DropTable(args.server, args.name); });
 }
@@ -109,7 +111,7 @@ void AddTableCommands(CLI::App& app, Arguments& args) {
 int Main(int count, char** words) {
   if (count == 2 && std::string_view(words[1]) == "engine") return engine::RunEngine();
   Arguments args;
-  CLI::App app("Forebay mirrors PostgreSQL into an open lake and into ClickHouse.", "forebay");
+  CLI::App app("Forebay mirrors PostgreSQL and Kafka into an open lake and into ClickHouse.", "forebay");
   app.require_subcommand(1)->fallthrough()->set_version_flag("--version", "forebay " FOREBAY_VERSION);
   app.add_option("--data", args.server.data, "The server's data directory [forebay-data]")
       ->type_name("DIR")
@@ -118,6 +120,7 @@ int Main(int count, char** words) {
       ->type_name("URL");
   AddServe(app, args);
   AddMirrorCommands(app, args);
+  AddStreamOptions(app, args.server);
   AddTableCommands(app, args);
   try {
     app.parse(count, words);

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/output.h"
+#include "cli/stream_commands.h"
 #include "postgres/url.h"
 
 namespace forebay::cli {
@@ -118,8 +119,9 @@ void ShowStatus(const ServerLocation& server, bool json) {
   if (!engine.is_null() && !engine.at("running")) trouble = "The engine is not running. " + Text(engine, "error");
   PrintLine(
       std::format("SQL is at {}{}", Text(status.at("clickhouse"), "url"), trouble.empty() ? "" : "\n  " + trouble));
-  if (status.at("mirrors").empty()) PrintLine(kNoMirrors);
+  if (status.at("mirrors").empty() && status.at("streams").empty()) PrintLine(kNoMirrors);
   for (const Json& mirror : status.at("mirrors")) PrintMirror(mirror);
+  for (const Json& stream : status.at("streams")) PrintStream(stream);
 }
 
 }  // namespace forebay::cli

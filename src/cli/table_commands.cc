@@ -13,10 +13,10 @@ void ListTables(const ServerLocation& server, bool json) {
     PrintJson(tables);
     return;
   }
-  std::vector<std::vector<std::string>> rows{{"TABLE", "COLUMNS", "STORED ROWS", "FILES", "MIRROR"}};
+  std::vector<std::vector<std::string>> rows{{"TABLE", "COLUMNS", "STORED ROWS", "FILES", "SOURCE"}};
   for (const Json& table : tables) {
     rows.push_back({table.at("name"), std::to_string(table.at("columns").size()),
-                    WithSeparators(table.at("stored_rows")), WithSeparators(table.at("files")), table.at("mirror")});
+                    WithSeparators(table.at("stored_rows")), WithSeparators(table.at("files")), table.at("source")});
   }
   PrintColumns(rows);
 }

@@ -17,31 +17,35 @@ namespace option = indicators::option;
 
 constexpr size_t kBarWidth = 20;
 
-// Shows on standard error what a wait is waiting for: a copy's progress on a terminal, and a mirror's errors anywhere.
+// Shows on standard error what a wait is waiting for: a copy's progress on a terminal, and errors anywhere.
 class Watcher final {
  public:
-  explicit Watcher(std::string mirror) : mirror_(std::move(mirror)) {}
+  explicit Watcher(std::string name) : name_(std::move(name)) {}
   ~Watcher() { Erase(); }
 
   [[nodiscard]] Duration interval() const { return terminal_ ? 200ms : 2s; }
 
-  void Show(const Json& mirrors) {
-    const auto mirror = std::ranges::find_if(mirrors, [&](const Json& each) { return each.at("name") == mirror_; });
-    if (mirror == mirrors.end()) return;
+  void Show(const Json& status) {
+    Json sources = status.at("mirrors");
+    sources.insert(sources.end(), status.at("streams").begin(), status.at("streams").end());
+    const auto source = std::ranges::find_if(sources, [&](const Json& each) { return each.at("name") == name_; });
+    if (source == sources.end()) return;
     Erase();
-    if (const std::string error = mirror->at("error"); std::exchange(error_, error) != error && !error.empty()) {
-      std::cerr << Printable(std::format("{} is retrying. {}\n", mirror_, error));
+    if (const std::string error = source->at("error"); std::exchange(error_, error) != error && !error.empty()) {
+      std::cerr << Printable(std::format("{} is retrying. {}\n", name_, error));
     }
     if (!terminal_) return;
     drawn_ = true;
-    if (!mirror->contains("copy")) {
-      std::cerr << std::format("{}: {} behind", mirror_, ShortBytes(mirror->at("lag_bytes")));
+    if (!source->contains("copy")) {
+      std::cerr << std::format("{}: {} behind", name_,
+                               source->contains("lag") ? WithSeparators(source->at("lag")) + " messages"
+                                                       : ShortBytes(source->at("lag_bytes")));
       return;
     }
     indicators::ProgressBar bar(option::BarWidth(kBarWidth), option::Stream(std::cerr), option::ShowPercentage(true),
-                                option::PostfixText(DescribeCopy(mirror->at("copy"))));
+                                option::PostfixText(DescribeCopy(source->at("copy"))));
     // At 100 it would end its line.
-    bar.set_progress(std::min<size_t>(99, static_cast<size_t>(mirror->at("copy").at("fraction").get<double>() * 100)));
+    bar.set_progress(std::min<size_t>(99, static_cast<size_t>(source->at("copy").at("fraction").get<double>() * 100)));
   }
 
  private:
@@ -49,7 +53,7 @@ class Watcher final {
     if (std::exchange(drawn_, false)) std::cerr << "\r\x1b[K";
   }
 
-  const std::string mirror_;
+  const std::string name_;
   const bool terminal_ = isatty(STDERR_FILENO) != 0;
   bool drawn_ = false;
   std::string error_;
@@ -61,11 +65,11 @@ void Wait(const ServerLocation& server, const std::string& name, std::optional<d
   ApiClient waiter(server);
   HttpParameters parameters;
   if (timeout) parameters.emplace_back("timeout", std::format("{}", *timeout));
-  auto done = std::async(std::launch::async,
-                         [&] { waiter.Call("POST", std::format("mirrors/{}/wait", UrlEncode(name)), parameters); });
+  auto done =
+      std::async(std::launch::async, [&] { waiter.Call("POST", std::format("wait/{}", UrlEncode(name)), parameters); });
   Watcher watcher(name);
   while (done.wait_for(watcher.interval()) != std::future_status::ready)
-    watcher.Show(ApiClient(server).Call("GET", "mirrors"));
+    watcher.Show(ApiClient(server).Call("GET", "status"));
   done.get();
 }
 

@@ -43,7 +43,18 @@ std::string Client::Send(const HttpRequest& request) {
   return std::move(response.body);
 }
 
-void Client::Execute(const std::string& sql) { Send({.body = sql}); }
+void Client::Execute(const std::string& sql) {
+  // Wide tables have long definitions.
+  Send({.parameters = {{"max_query_size", "0"}, {"max_ast_elements", "0"}, {"max_expanded_ast_elements", "0"}},
+        .body = sql});
+}
+
+std::vector<int64_t> Client::SelectNumbers(const std::string& sql) {
+  const std::string bytes = Send({.body = sql + " FORMAT RowBinary"});
+  std::vector<int64_t> numbers(bytes.size() / sizeof(int64_t));
+  bytes.copy(reinterpret_cast<char*>(numbers.data()), numbers.size() * sizeof(int64_t));
+  return numbers;
+}
 
 std::vector<std::vector<std::string>> Client::SelectStrings(const std::string& sql) {
   return Json::parse(Send({.body = sql + " FORMAT JSONCompact"})).at("data");
@@ -56,6 +67,7 @@ void Client::Insert(const std::string& sql, std::string_view data) {
                        {"insert_deduplicate", "0"},
                        {"input_format_null_as_default", "1"},
                        {"input_format_skip_unknown_fields", "1"},
+                       {"max_partitions_per_insert_block", "0"},
                        {"optimize_on_insert", "0"}},
         .body = data});
 }

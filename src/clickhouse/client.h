@@ -22,6 +22,8 @@ class Client final {
   void Execute(const std::string& sql);
   // For a query whose columns are all of type String.
   std::vector<std::vector<std::string>> SelectStrings(const std::string& sql);
+  // For a query with one column of 64-bit integers.
+  std::vector<int64_t> SelectNumbers(const std::string& sql);
   // The rows are durable on return.
   void Insert(const std::string& sql, std::string_view data);
 

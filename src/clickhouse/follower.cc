@@ -176,7 +176,7 @@ bool Follower::FinishSteps() {
 
 void Follower::Report(uint64_t surveyed, const std::string& error) {
   FollowerStatus status{.surveyed = surveyed, .error = error};
-  for (const auto& [id, entry] : entries_) status.tables[id] = entry.progress;
+  for (const Entry& entry : entries_ | std::views::values) status.tables[entry.follower.name()] = entry.progress;
   const std::scoped_lock lock(mutex_);
   status_ = std::move(status);
   progressed_.Raise();

@@ -28,7 +28,12 @@ struct TableProgress {
 struct FollowerStatus {
   uint64_t surveyed = 0;  // The newest survey request that has been met.
   std::string error;      // Why ClickHouse cannot be reached.
-  std::map<TableId, TableProgress> tables;
+  std::map<TableName, TableProgress> tables;
+
+  [[nodiscard]] TableProgress Of(const TableName& table) const {
+    const auto found = tables.find(table);
+    return found == tables.end() ? TableProgress() : found->second;
+  }
 };
 
 // Keeps every lake table in ClickHouse, a few tables at a time, on threads of its own. Nothing waits for it.

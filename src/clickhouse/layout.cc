@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "change/batch_ops.h"
 #include "clickhouse/client.h"
+#include "clickhouse/column_types.h"
 
 namespace forebay::clickhouse {
 namespace {
@@ -19,53 +20,53 @@ namespace {
 // A cursor moves only after a durable insert, and a merge must not put rows at risk again. Merged parts being durable,
 // their inputs need not be kept for long.
 constexpr std::string_view kTableSettings =
-    "fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 10";
+    "fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 10, "
+    "allow_nullable_key = 1";
 
 // Until a table is shown nobody reads it, and merging a few parts at a time would write its rows again and again.
 constexpr std::string_view kWhileLoading = "min_parts_to_merge_at_once";
 constexpr int kPartsToMergeWhileLoading = 64;
 
-std::string TypeName(const Type& type, bool nullable) {
-  if (type.kind == Kind::kList) return std::format("Array({})", TypeName(type.children.front(), true));
-  if (nullable) return std::format("Nullable({})", TypeName(type, false));
-  switch (type.kind) {
-    case Kind::kBool:
-      return "Bool";
-    case Kind::kInt8:
-    case Kind::kInt16:
-    case Kind::kInt32:
-    case Kind::kInt64:
-      return std::format("Int{}", type.width() * 8);
-    case Kind::kFloat32:
-    case Kind::kFloat64:
-      return std::format("Float{}", type.width() * 8);
-    case Kind::kDecimal:
-      return std::format("Decimal({}, {})", type.precision, type.scale);
-    case Kind::kDate:
-      return "Date32";
-    case Kind::kTime:
-      return "Time64(6)";
-    case Kind::kTimestamp:
-    case Kind::kTimestampTz:
-      return "DateTime64(6, 'UTC')";
-    case Kind::kTimestampNs:
-      return "DateTime64(9, 'UTC')";
-    case Kind::kUuid:
-      return "UUID";
-    case Kind::kText:
-    case Kind::kBinary:
-    case Kind::kUnknown:
-    case Kind::kList:
-    case Kind::kMap:
-    case Kind::kStruct:
-      break;
-  }
-  return "String";
-}
-
 bool HasNullFlag(const Column& column) { return column.type.kind == Kind::kList && column.nullable; }
 
 std::string NullFlag(const Column& column) { return column.stored_name() + "_null"; }
+
+bool IsStored(const Schema& schema, const Column& column) {
+  return schema.sequences < 0 || schema.columns[schema.sequences].id != column.id;
+}
+
+std::string Definition(const Column& column) {
+  return std::format("{} {}", column.stored_name(), TypeName(column.type, column.nullable));
+}
+
+std::string StoredNames(const Schema& schema, const std::vector<int>& positions) {
+  return Join(positions, ", ", [&](int position) { return schema.columns[position].stored_name(); });
+}
+
+// Copied files have neither of these columns. Zero is right for both: their rows are the oldest, and alive.
+std::string KeyedEnding(const Schema& schema) {
+  return std::format("_version UInt64, _deleted UInt8) ENGINE = ReplacingMergeTree(_version, _deleted) ORDER BY ({})",
+                     StoredNames(schema, schema.key));
+}
+
+std::string Retention(const Schema& schema) {
+  return std::format("TTL {} + toIntervalDay({})", StoredNames(schema, {schema.arrangement.time}),
+                     schema.arrangement.sql_days);
+}
+
+std::string AppendEnding(const Schema& schema) {
+  const Arrangement& arrangement = schema.arrangement;
+  std::string ending = std::format(
+      "_version UInt64 CODEC(Delta, LZ4), INDEX versions _version TYPE minmax) ENGINE = MergeTree ORDER BY ({})",
+      arrangement.order.empty() ? "_version" : StoredNames(schema, arrangement.order));
+  if (arrangement.partition != Period::kNone) {
+    // The digits of YYYYMMDDhhmmss that name the period. Unlike toStartOfDay, they hold every year.
+    constexpr std::array kDivisors{0, 10'000, 1'000'000, 100'000'000};
+    ending += std::format(" PARTITION BY intDiv(toYYYYMMDDhhmmss({}), {})", StoredNames(schema, {arrangement.time}),
+                          kDivisors.at(std::to_underlying(arrangement.partition)));
+  }
+  return arrangement.sql_days == 0 ? ending : ending + " " + Retention(schema);
+}
 
 template <typename Predicate>
 ArrayPtr Flags(int64_t rows, Predicate is_set) {
@@ -87,16 +88,44 @@ std::string Qualified(const TableName& name) { return QuoteName(name.database) +
 std::string CreateHiddenSql(const TableName& hidden, const Schema& schema, const std::string& comment) {
   std::string columns;
   for (const Column& column : schema.columns) {
-    columns += std::format("{} {}, ", column.stored_name(), TypeName(column.type, column.nullable));
+    if (!IsStored(schema, column)) continue;
+    columns += Definition(column) + ", ";
     if (HasNullFlag(column)) columns += NullFlag(column) + " UInt8, ";
   }
-  // Copied files have neither of the last two columns. Zero is right for both: their rows are the oldest, and alive.
-  return std::format(
-      "CREATE TABLE {} ({}_version UInt64, _deleted UInt8) ENGINE = ReplacingMergeTree(_version, _deleted) "
-      "ORDER BY ({}) SETTINGS {}, {} = {} COMMENT {}",
-      Qualified(hidden), columns,
-      Join(schema.key, ", ", [&](int position) { return schema.columns[position].stored_name(); }), kTableSettings,
-      kWhileLoading, kPartsToMergeWhileLoading, QuoteText(comment));
+  return std::format("CREATE TABLE {} ({}{} SETTINGS {}, {} = {} COMMENT {}", Qualified(hidden), columns,
+                     schema.keyed() ? KeyedEnding(schema) : AppendEnding(schema), kTableSettings, kWhileLoading,
+                     kPartsToMergeWhileLoading, QuoteText(comment));
+}
+
+std::vector<std::string> GrowHiddenSql(const TableName& hidden, const Schema& from, const Schema& to) {
+  std::vector<std::string> drops;
+  std::vector<std::string> adds;
+  std::vector<std::string> fills;
+  std::vector<std::string> endings;
+  for (size_t position = 0; position < to.columns.size(); ++position) {
+    const Column& column = to.columns[position];
+    const Column* old = position < from.columns.size() ? &from.columns[position] : nullptr;
+    if ((old != nullptr && old->revision == column.revision) || !IsStored(to, column)) continue;
+    adds.push_back("ADD COLUMN IF NOT EXISTS " + Definition(column));
+    if (old == nullptr || old->type.kind == Kind::kUnknown) continue;
+    drops.push_back("DROP COLUMN IF EXISTS " + column.stored_name());
+    adds.back() += " DEFAULT " + WidenSql(old->stored_name(), old->type, column.type);
+    fills.push_back("MATERIALIZE COLUMN " + column.stored_name());
+    endings.push_back(std::format("MODIFY COLUMN {} REMOVE DEFAULT", column.stored_name()));
+  }
+  // REMOVE TTL would fail the second time.
+  std::vector<std::string> retention;
+  if (from.arrangement.sql_days != to.arrangement.sql_days) {
+    retention.push_back(to.arrangement.sql_days == 0 ? "MODIFY TTL toDateTime(0) + toIntervalDay(1) DELETE WHERE 0"
+                                                     : "MODIFY " + Retention(to));
+  }
+  std::vector<std::string> statements;
+  for (const auto& actions : {drops, adds, fills, endings, retention}) {
+    if (!actions.empty())
+      statements.push_back(
+          std::format("ALTER TABLE {} {} SETTINGS mutations_sync = 2", Qualified(hidden), Join(actions, ", ")));
+  }
+  return statements;
 }
 
 std::string EndLoadingSql(const TableName& hidden) {
@@ -116,8 +145,9 @@ std::string CreateViewSql(const TableName& view, const TableName& hidden, const 
     }
     columns.push_back(std::format("{} AS {}", value, QuoteName(column.name)));
   }
-  return std::format("CREATE OR REPLACE VIEW {} AS (SELECT {} FROM {} AS stored FINAL) COMMENT {}", Qualified(view),
-                     Join(columns, ", "), Qualified(hidden), QuoteText(comment));
+  if (columns.empty()) columns.emplace_back("CAST(NULL, 'Nullable(String)') AS _no_columns_yet");
+  return std::format("CREATE OR REPLACE VIEW {} AS (SELECT {} FROM {} AS stored{}) COMMENT {}", Qualified(view),
+                     Join(columns, ", "), Qualified(hidden), schema.keyed() ? " FINAL" : "", QuoteText(comment));
 }
 
 bool TakesCopiedFiles(const Schema& schema) { return std::ranges::none_of(schema.columns, HasNullFlag); }
@@ -133,7 +163,7 @@ Batch ToHiddenRows(const Schema& schema, const Batch& changes, NullLists& null_l
   const auto ops = Ops(schema, *changes);
   for (int position = 0; const Column& column : schema.columns) {
     const ArrayPtr values = changes->column(position++);
-    add(column.stored_name(), values);
+    if (IsStored(schema, column)) add(column.stored_name(), values);
     if (!HasNullFlag(column)) continue;
     add(NullFlag(column), Flags(rows, [&](int64_t row) {
           const bool null = values->IsNull(row) && ops[row] != Op::kDelete;
@@ -142,7 +172,7 @@ Batch ToHiddenRows(const Schema& schema, const Batch& changes, NullLists& null_l
         }));
   }
   add("_version", changes->column(FieldIndex(schema, ChangeField::kOrdinal)));
-  add("_deleted", Flags(rows, [&](int64_t row) { return ops[row] == Op::kDelete; }));
+  if (schema.keyed()) add("_deleted", Flags(rows, [&](int64_t row) { return ops[row] == Op::kDelete; }));
   return arrow::RecordBatch::Make(arrow::schema(std::move(fields)), rows, std::move(arrays));
 }
 

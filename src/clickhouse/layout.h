@@ -3,12 +3,14 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "catalog/records.h"
 #include "change/batch.h"
 
-// How a lake table looks in ClickHouse. Each generation has a hidden ReplacingMergeTree, with columns named by id. The
-// table's own name is a view that shows the current rows of one of them.
+// How a lake table looks in ClickHouse. Each generation has a hidden table with columns named by id: a
+// ReplacingMergeTree if it is keyed, and otherwise a MergeTree. The table's own name is a view that shows the current
+// rows of one of them.
 namespace forebay::clickhouse {
 
 inline constexpr std::string_view kHiddenDatabase = "_forebay";
@@ -24,6 +26,8 @@ std::string HiddenName(const std::string& lake_id, GenerationId generation);
 std::string Qualified(const TableName& name);
 
 std::string CreateHiddenSql(const TableName& hidden, const Schema& schema, const std::string& comment);
+// They may be run again from the first. A widened column is filled from the old one, which stays.
+std::vector<std::string> GrowHiddenSql(const TableName& hidden, const Schema& from, const Schema& to);
 std::string EndLoadingSql(const TableName& hidden);
 std::string CreateViewSql(const TableName& view, const TableName& hidden, const Schema& schema,
                           const NullLists& null_lists, const std::string& comment);

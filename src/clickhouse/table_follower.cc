@@ -1,6 +1,7 @@
 #include "clickhouse/table_follower.h"
 
 #include <arrow/buffer.h>
+#include <arrow/record_batch.h>
 
 #include <algorithm>
 #include <future>
@@ -11,6 +12,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/hash.h"
 #include "base/json.h"
 #include "base/log.h"
 #include "base/secret.h"
@@ -23,6 +25,7 @@ namespace {
 using catalog::Transaction;
 
 constexpr auto kFollower = "clickhouse";
+constexpr auto kFollowersSchema = "clickhouse schema";
 
 }  // namespace
 
@@ -55,13 +58,14 @@ void TableFollower::Save(const Target& target) {
       [&](Transaction& transaction) { transaction.PutCursor(kFollower, target.generation, json.dump()); });
 }
 
-TableFollower::Target& TableFollower::Open(Client& client, const Inventory& inventory, GenerationId generation,
-                                           Version changed) {
+TableFollower::Target& TableFollower::Open(Client& client, const Inventory& inventory,
+                                           const catalog::Generation& record, Version changed) {
+  const GenerationId generation = record.id;
   if (const auto open = targets_.find(generation); open != targets_.end()) return open->second;
   Target target{.generation = generation,
                 .hidden = {std::string(kHiddenDatabase), HiddenName(lake_.catalog.lake_id(), generation)}};
   const std::string saved = lake_.catalog.Transact([&](Transaction& transaction) {
-    target.schema = std::make_shared<Schema>(Schema::Deserialize(transaction.GetGeneration(generation).schema));
+    target.schema_text = transaction.GetCursor(kFollowersSchema, generation);
     return transaction.GetCursor(kFollower, generation);
   });
   if (!saved.empty()) {
@@ -84,17 +88,50 @@ TableFollower::Target& TableFollower::Open(Client& client, const Inventory& inve
                      .show_after = changed};
     client.Execute(std::format("CREATE DATABASE IF NOT EXISTS {}", kHiddenDatabase));
     client.Execute("DROP TABLE IF EXISTS " + Qualified(target.hidden));
-    client.Execute(CreateHiddenSql(target.hidden, *target.schema, target.cursor.comment));
+    target.schema_text = record.schema;
+    client.Execute(CreateHiddenSql(target.hidden, Schema::Deserialize(record.schema), target.cursor.comment));
+    lake_.catalog.Transact(
+        [&](Transaction& transaction) { transaction.PutCursor(kFollowersSchema, generation, record.schema); });
     Save(target);
   }
+  target.schema = std::make_shared<Schema>(Schema::Deserialize(target.schema_text));
   return targets_.emplace(generation, std::move(target)).first->second;
 }
 
-TableFollower::Payload TableFollower::Encode(const Target& target, lake::FeedPage& page, NullLists& null_lists) {
+void TableFollower::Grow(Client& client, Target& target, const std::string& schema_text) {
+  const auto schema = std::make_shared<const Schema>(Schema::Deserialize(schema_text));
+  for (const std::string& statement : GrowHiddenSql(target.hidden, *target.schema, *schema)) client.Execute(statement);
+  lake_.catalog.Transact(
+      [&](Transaction& transaction) { transaction.PutCursor(kFollowersSchema, target.generation, schema_text); });
+  target.schema = schema;
+  target.schema_text = schema_text;
+  target.has_old_columns = true;
+}
+
+// Those that were widened, once the view no longer reads them.
+void TableFollower::DropOldColumns(Client& client, Target& target) {
+  std::set<std::string> old;
+  for (Column column : target.schema->columns) {
+    while (column.revision-- > 0) old.insert(column.stored_name());
+  }
+  if (!old.empty()) {
+    const auto held = client.SelectStrings(
+        std::format("SELECT name FROM system.columns WHERE database = {} AND table = {} AND name IN ({})",
+                    QuoteText(target.hidden.database), QuoteText(target.hidden.table), Join(old, ", ", QuoteText)));
+    const std::string drops = Join(held, ", ", [](const auto& row) { return "DROP COLUMN " + row.front(); });
+    if (!held.empty()) client.Execute(std::format("ALTER TABLE {} {}", Qualified(target.hidden), drops));
+  }
+  target.has_old_columns = false;
+}
+
+TableFollower::Payload TableFollower::Encode(Client& client, const Target& target, lake::FeedPage& page,
+                                             NullLists& null_lists) {
   try {
     if (Bytes file = TakesCopiedFiles(*target.schema) ? page.ReadCopiedFile() : nullptr)
       return {"Parquet", std::move(file)};
-    return {"ArrowStream", EncodeArrowStream(ToHiddenRows(*target.schema, page.ReadChanges(), null_lists))};
+    const Batch changes = target.guard.Missing(client, target.hidden, *target.schema, page.ReadChanges());
+    if (changes->num_rows() == 0) return {};
+    return {"ArrowStream", EncodeArrowStream(ToHiddenRows(*target.schema, changes, null_lists))};
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::kDamaged) lake::CastDoubt(lake_, target.generation, error.what());
     throw;
@@ -105,7 +142,8 @@ void TableFollower::Load(Client& client, Target& target, std::vector<lake::FeedP
   std::mutex mutex;
   const auto load = [&](lake::FeedPage& page) {
     NullLists null_lists;
-    const Payload payload = Encode(target, page, null_lists);
+    const Payload payload = Encode(client, target, page, null_lists);
+    if (!payload.bytes) return;
     {
       // The view must be ready for a NULL list before one arrives.
       const std::scoped_lock lock(mutex);
@@ -115,6 +153,7 @@ void TableFollower::Load(Client& client, Target& target, std::vector<lake::FeedP
     client.Insert(std::format("INSERT INTO {} FORMAT {}", Qualified(target.hidden), payload.format),
                   std::string_view(*payload.bytes));
   };
+  if (!target.schema->keyed()) target.guard.BeginInserts(client, target.hidden, target.cursor.feed.changes);
   std::vector<std::future<void>> others;
   for (lake::FeedPage& page : pages | std::views::drop(1))
     others.push_back(std::async(std::launch::async, load, std::ref(page)));
@@ -122,12 +161,14 @@ void TableFollower::Load(Client& client, Target& target, std::vector<lake::FeedP
   for (auto& other : others) other.get();
   for (const lake::FeedPage& page : pages) target.cursor.least_rows += page.copied_rows();
   target.cursor.feed = pages.back().next();
+  target.guard.EndInserts();
   Save(target);
 }
 
 std::string TableFollower::ViewComment(const Target& target) const {
   const std::string lists = Join(target.cursor.null_lists, ",", [](int id) { return std::to_string(id); });
-  return std::format("{} current rows of {} [{}]", OwnerMark(lake_.catalog.lake_id()), target.hidden.table, lists);
+  return std::format("{} current rows of {} [{}] {:x}", OwnerMark(lake_.catalog.lake_id()), target.hidden.table, lists,
+                     Hash64(target.schema_text));
 }
 
 bool TableFollower::IsShown(const Target& target) const { return ViewReads(view_comment_, target.hidden); }
@@ -161,10 +202,12 @@ bool TableFollower::Step(Client& client, const Inventory& inventory, size_t page
     catalog::Generation generation =
         lake_.catalog.Transact([&](Transaction& transaction) { return transaction.GetGeneration(id); });
     if (!generation.doubt.empty()) continue;
-    Target& target = Open(client, inventory, id, table->changed);
+    Target& target = Open(client, inventory, generation, table->changed);
+    if (generation.schema != target.schema_text) Grow(client, target, generation.schema);
     std::vector<lake::FeedPage> due;
     std::optional<Version> remaining;
-    lake_.catalog.Transact([&](Transaction& transaction) {
+    const bool grown = lake_.catalog.Transact([&](Transaction& transaction) {
+      if (transaction.GetGeneration(id).schema != target.schema_text) return true;
       // Readers would see pages land out of order.
       const size_t at_once = IsShown(target) ? 1 : pages;
       do {
@@ -174,13 +217,16 @@ bool TableFollower::Step(Client& client, const Inventory& inventory, size_t page
         if (page.empty()) break;
         due.push_back(std::move(page));
       } while (remaining && due.size() < at_once);
+      return false;
     });
+    if (grown) return true;
     if (!due.empty()) Load(client, target, due);
     more = more || (!due.empty() && remaining);
 
     const Version loaded_through = remaining ? *remaining + -1 : table->changed;
     if (id == table->visible && loaded_through >= std::max(generation.visible_from, target.cursor.show_after)) {
       Show(client, target);
+      if (target.has_old_columns) DropOldColumns(client, target);
       // What was committed after the table was read may belong to a newer generation.
       shown_through_ = std::min(loaded_through, table->changed);
     }

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "catalog/records.h"
+#include "clickhouse/append_guard.h"
 #include "clickhouse/client.h"
 #include "clickhouse/layout.h"
 #include "lake/feed.h"
@@ -20,8 +21,8 @@ struct InventoryEntry {
 };
 using Inventory = std::map<TableName, InventoryEntry>;
 
-// Keeps one table in ClickHouse. Any step may be repeated after a crash, since a row's version never changes.
-// Not thread-safe.
+// Keeps one table in ClickHouse. Any step may be repeated after a crash, since a row's version never changes, and an
+// append table is asked which versions it has. Not thread-safe.
 class TableFollower final {
  public:
   TableFollower(lake::Lake& lake, TableName name) : lake_(lake), name_(std::move(name)) {}
@@ -48,8 +49,11 @@ class TableFollower final {
   struct Target {
     GenerationId generation;
     TableName hidden;
-    std::shared_ptr<const Schema> schema;
+    std::shared_ptr<const Schema> schema;  // As the hidden table has it.
+    std::string schema_text;
     Cursor cursor;
+    bool has_old_columns = true;  // Or may have.
+    AppendGuard guard;
   };
 
   struct Payload {
@@ -58,9 +62,12 @@ class TableFollower final {
   };
 
   [[nodiscard]] static bool Holds(const Inventory& inventory, const Target& target);
-  Target& Open(Client& client, const Inventory& inventory, GenerationId generation, Version changed);
+  Target& Open(Client& client, const Inventory& inventory, const catalog::Generation& record, Version changed);
+  void Grow(Client& client, Target& target, const std::string& schema_text);
+  void DropOldColumns(Client& client, Target& target);
   void Load(Client& client, Target& target, std::vector<lake::FeedPage>& pages);
-  Payload Encode(const Target& target, lake::FeedPage& page, NullLists& null_lists);
+  // Has no bytes if ClickHouse has all of its rows.
+  Payload Encode(Client& client, const Target& target, lake::FeedPage& page, NullLists& null_lists);
   void Save(const Target& target);
   [[nodiscard]] std::string ViewComment(const Target& target) const;
   [[nodiscard]] bool IsShown(const Target& target) const;

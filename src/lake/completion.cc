@@ -8,117 +8,71 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
+#include <ranges>
+#include <unordered_map>
 #include <utility>
 
 #include "base/arrow_status.h"
 #include "base/error.h"
 #include "lake/keys.h"
 #include "lake/lookup.h"
+#include "lake/partials.h"
 
 namespace forebay::lake {
 namespace {
 
-// A row with absent columns, and where its previous state is: a row of the same batch, or else a key to look up.
-struct Partial {
-  int32_t row;
-  int32_t previous_row = -1;
-  std::string previous_key;
-};
-
-RowIndexes AllRows(int64_t count) {
-  RowIndexes rows(count);
-  std::ranges::iota(rows, 0);
-  return rows;
-}
-
-RowIndexes InVersionOrder(const Schema& schema, const arrow::RecordBatch& changes) {
-  const auto versions = Ordinals(schema, changes);
-  RowIndexes order = AllRows(changes.num_rows());
-  std::ranges::sort(order, {}, [&](int32_t row) { return versions[row]; });
-  return order;
-}
-
-// In version order.
-std::vector<Partial> FindPartials(const Schema& schema, const arrow::RecordBatch& changes, const arrow::Array& absent) {
-  const auto ops = Ops(schema, changes);
-  const KeyEncoder key_of(schema, changes);
-  const RowIndexes order = InVersionOrder(schema, changes);
-  std::vector<Partial> partials;
-  for (size_t i = 0; i < order.size(); ++i) {
-    const int32_t row = order[i];
-    if (absent.IsNull(row)) continue;
-    // A moved row continues from the state that its old key had just before the delete.
-    const int32_t anchor = ops[row] == Op::kMove ? order.at(i - 1) : row;
-    std::string key = key_of(anchor);
-    if (anchor == 0 || key_of(anchor - 1) != key) {
-      partials.push_back({.row = row, .previous_key = std::move(key)});
-    } else if (ops[anchor - 1] == Op::kDelete) {
-      Fail(ErrorKind::kDamaged, "The source changed a row that it had deleted.");
-    } else {
-      partials.push_back({.row = row, .previous_row = anchor - 1});
-    }
+// For each column, the partials that lack it.
+std::map<int, std::vector<const Partial*>> ByAbsentColumn(const Schema& schema, const Partials& partials) {
+  std::unordered_map<int32_t, std::vector<const Partial*>> by_id;
+  for (const Partial& partial : partials.rows()) {
+    for (const int32_t id : partials.AbsentIds(partial.row)) by_id[id].push_back(&partial);
   }
-  return partials;
-}
-
-std::span<const int32_t> AbsentIds(const arrow::ListArray& absent, int32_t row) {
-  return {absent.values()->data()->GetValues<int32_t>(1) + absent.value_offset(row),
-          static_cast<size_t>(absent.value_length(row))};
-}
-
-std::vector<int> AbsentPositions(const Schema& schema, const arrow::ListArray& absent,
-                                 const std::vector<Partial>& partials) {
-  std::vector<int> positions;
-  for (const Partial& partial : partials) {
-    for (const int32_t id : AbsentIds(absent, partial.row)) {
-      const auto position =
-          static_cast<int>(std::ranges::find(schema.columns, id, &Column::id) - schema.columns.begin());
-      if (!std::ranges::contains(positions, position)) positions.push_back(position);
-    }
+  std::map<int, std::vector<const Partial*>> by_position;
+  for (int position = 0; position < std::ssize(schema.columns); ++position) {
+    if (auto entry = by_id.extract(schema.columns[position].id)) by_position[position] = std::move(entry.mapped());
   }
-  return positions;
-}
-
-std::vector<std::string> KeysToLookUp(const std::vector<Partial>& partials) {
-  std::vector<std::string> keys;
-  for (const Partial& partial : partials) {
-    if (partial.previous_row < 0) keys.push_back(partial.previous_key);
-  }
-  // Only a key's first change looks outside the batch, so these are distinct.
-  std::ranges::sort(keys);
-  return keys;
+  return by_position;
 }
 
 }  // namespace
 
 Batch CompleteRows(const Schema& schema, const Batch& changes, std::span<RunReader* const> earlier, size_t max_bytes) {
   const int absent_position = FieldIndex(schema, ChangeField::kAbsent);
-  const auto absent = std::static_pointer_cast<arrow::ListArray>(changes->column(absent_position));
+  const ArrayPtr absent = changes->column(absent_position);
   if (absent->null_count() == absent->length()) return changes;
-
   const auto rows = static_cast<int32_t>(changes->num_rows());
-  const std::vector<Partial> partials = FindPartials(schema, *changes, *absent);
-  const std::vector<int> positions = AbsentPositions(schema, *absent, partials);
-  const std::vector<std::string> keys = KeysToLookUp(partials);
-  const auto found = FindRows(schema, earlier, keys, positions, max_bytes);
+  const Partials partials(schema, *changes);
+  const auto lacking = ByAbsentColumn(schema, partials);
+  const auto found =
+      FindRows(schema, earlier, partials.keys(), std::ranges::to<std::vector>(lacking | std::views::keys), max_bytes);
   if (!found) return nullptr;
+
+  // Rows that were looked up are numbered after those of the batch.
+  const auto ops = Ops(schema, *changes);
+  RowIndexes previous(rows, -1);
+  for (const auto& [row, previous_row, key] : partials.rows()) {
+    if (previous_row >= 0) {
+      if (ops[previous_row] != Op::kDelete) previous[row] = previous_row;
+    } else if (const int32_t at = found->row_of_key[key]; at >= 0 && !found->deleted[at]) {
+      previous[row] = rows + at;
+    }
+    if (previous[row] < 0 && ops[row] != Op::kUpsert) FailMissingRow();
+  }
 
   Batch completed = ReplaceColumn(changes, absent_position, Unwrap(arrow::MakeArrayOfNull(absent->type(), rows)));
   size_t bytes = 0;
-  for (size_t i = 0; i < positions.size(); ++i) {
-    // The column's own values, followed by those that were looked up.
-    ArrayPtr values = changes->column(positions[i]);
-    if (!keys.empty()) values = Unwrap(arrow::Concatenate({values, found->columns[i]}));
+  for (auto looked_up = found->columns.begin(); const auto& [position, lackers] : lacking) {
+    ArrayPtr values = changes->column(position);
+    if (const ArrayPtr& more = *looked_up++) values = Unwrap(arrow::Concatenate({values, more}));
     RowIndexes source = AllRows(rows);
-    for (const auto& [row, previous_row, previous_key] : partials) {
-      if (!std::ranges::contains(AbsentIds(*absent, row), schema.columns[positions[i]].id)) continue;
-      source[row] = previous_row >= 0
-                        ? source[previous_row]
-                        : rows + found->row_of_key[std::ranges::lower_bound(keys, previous_key) - keys.begin()];
-      bytes += BytesOf(*values, source[row], source[row] + 1);
+    for (const Partial* partial : lackers) {
+      const int32_t from = previous[partial->row];
+      if (from < 0) continue;
+      source[partial->row] = from < rows ? source[from] : from;
+      bytes += BytesOf(*values, source[partial->row], source[partial->row] + 1);
     }
     if (bytes > max_bytes) return nullptr;
-    completed = ReplaceColumn(completed, positions[i], TakeRows(values, source));
+    completed = ReplaceColumn(completed, position, TakeRows(values, source));
   }
   return completed;
 }
@@ -167,10 +121,8 @@ Batch PickDeletedRows(const Schema& schema, const Batch& changes, std::span<RunR
     ++picked;
   }
 
-  const auto op_column =
-      std::make_shared<arrow::Int8Array>(changes->num_rows(), arrow::Buffer::FromVector(std::move(ops)));
-  return ReplaceColumn(ReplaceColumn(changes, FieldIndex(schema, ChangeField::kOp), op_column), schema.key.back(),
-                       Int64Array(std::move(occurrences)));
+  return ReplaceColumn(ReplaceColumn(changes, FieldIndex(schema, ChangeField::kOp), OpArray(std::move(ops))),
+                       schema.key.back(), Int64Array(std::move(occurrences)));
 }
 
 }  // namespace forebay::lake

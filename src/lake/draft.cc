@@ -41,6 +41,12 @@ class Draft::TableCommit final {
     table_.head = generation.id;
   }
 
+  void operator()(Grow& grow) {
+    catalog::Generation generation = transaction_.GetGeneration(table_.head);
+    generation.schema = std::move(grow.schema);
+    transaction_.PutGeneration(generation);
+  }
+
   void operator()(Copied& copied) {
     if (copied.generation != table_.head || table_.head == table_.visible) {
       Fail(ErrorKind::kCancelled, "A newer copy of {} has begun.", table_.name.ToString());
@@ -79,8 +85,11 @@ catalog::Source TakeOverSource(Lake& lake, const std::string& name, const std::s
 }
 
 void Draft::BeginGeneration(const TableName& table, const Schema& schema) {
-  Ensure(!schema.key.empty());
   tables_[table].steps.emplace_back(Begin{schema.Serialize()});
+}
+
+void Draft::GrowSchema(const TableName& table, const Schema& schema) {
+  tables_[table].steps.emplace_back(Grow{schema.Serialize()});
 }
 
 void Draft::AddCopiedRows(const TableName& table, GenerationId generation, StagedRun rows) {
@@ -111,8 +120,8 @@ void Draft::SetSourceState(const TableName& table, std::string state) {
 
 void Draft::SetPosition(std::string position) { position_ = std::move(position); }
 
-void Draft::Commit(Lake& lake, const Writer& writer) && {
-  lake.catalog.Transact([&](Transaction& transaction) {
+Version Draft::Commit(Lake& lake, const Writer& writer) && {
+  const Version number = lake.catalog.Transact([&](Transaction& transaction) {
     catalog::Source source = GetSource(transaction, writer.source);
     if (source.epoch != writer.epoch || source.identity != writer.identity) {
       Fail(ErrorKind::kUnavailable, "Another writer has taken over {}.", writer.source);
@@ -121,7 +130,7 @@ void Draft::Commit(Lake& lake, const Writer& writer) && {
       source.position = *std::move(position_);
       transaction.PutSource(source);
     }
-    if (tables_.empty()) return;
+    if (tables_.empty()) return Version{};
 
     const bool has_changes = first_ordinal_ <= last_ordinal_;
     const int64_t span = has_changes ? last_ordinal_ - first_ordinal_ + 1 : 0;
@@ -130,7 +139,10 @@ void Draft::Commit(Lake& lake, const Writer& writer) && {
         .start = start, .base = start + (has_changes ? 1 - first_ordinal_ : 0), .end = start + span + 1};
     for (auto& [name, draft] : tables_) {
       catalog::Table table = transaction.FindTable(name).value_or(catalog::Table{.name = name});
-      Ensure(table.source.empty() || table.source == writer.source);
+      if (!table.source.empty() && table.source != writer.source) {
+        Fail(ErrorKind::kInvalid, "{} is fed by {}, so {} cannot write to it. Remove one of the two.", name.ToString(),
+             table.source, writer.source);
+      }
       if (table.id == TableId{}) transaction.PutTable(table);
       for (auto& step : draft.steps) std::visit(TableCommit(transaction, table, places), step);
       if (draft.source_state) table.source_state = *std::move(draft.source_state);
@@ -139,8 +151,10 @@ void Draft::Commit(Lake& lake, const Writer& writer) && {
       transaction.PutTable(table);
     }
     transaction.RecordCommit(places.end, WallMicros());
+    return places.end;
   });
   if (!tables_.empty()) lake.changed.Raise();
+  return number;
 }
 
 }  // namespace forebay::lake

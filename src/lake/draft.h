@@ -31,6 +31,8 @@ class Draft final {
   // Starts an empty generation that takes the table's changes from here on, and that readers do not see yet. The table
   // is created if need be.
   void BeginGeneration(const TableName& table, const Schema& schema);
+  // The newest generation takes a schema that has grown from its own. Changes may be staged under either.
+  void GrowSchema(const TableName& table, const Schema& schema);
   // Fails the commit with kCancelled if `generation` has been replaced.
   void AddCopiedRows(const TableName& table, GenerationId generation, StagedRun rows);
   // Readers switch to the newest generation.
@@ -45,8 +47,8 @@ class Draft final {
   void SetPosition(std::string position);
 
   // All or nothing, and durable on return. After a failure the commit may have landed, so a writer must take over the
-  // source again and go on from what the catalog says.
-  void Commit(Lake& lake, const Writer& writer) &&;
+  // source again and go on from what the catalog says. Returns the commit's number, or zero if it changed no table.
+  Version Commit(Lake& lake, const Writer& writer) &&;
 
  private:
   struct Begin {
@@ -56,12 +58,15 @@ class Draft final {
     GenerationId generation;
     StagedRun rows;
   };
+  struct Grow {
+    std::string schema;
+  };
   struct Switch {};
   struct Changes {
     StagedRun changes;
   };
   struct TableDraft {
-    std::vector<std::variant<Begin, Copied, Switch, Changes>> steps;
+    std::vector<std::variant<Begin, Grow, Copied, Switch, Changes>> steps;
     std::optional<std::string> source_state;
   };
   class TableCommit;

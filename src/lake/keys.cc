@@ -95,7 +95,7 @@ std::vector<SortEntry> SortEntries(const Keys& keys, int32_t rows) {
 KeyEncoder::KeyEncoder(const Schema& schema, const arrow::ArrayVector& key_columns) {
   for (size_t i = 0; i < schema.key.size(); ++i) {
     const Type& type = schema.columns[schema.key[i]].type;
-    Ensure(type.kind != Kind::kList && key_columns[i]->null_count() == 0);
+    Ensure(!type.nested() && key_columns[i]->null_count() == 0);
     parts_.push_back({.kind = type.kind, .width = type.width(), .data = key_columns[i]->data()});
   }
 }
@@ -137,9 +137,15 @@ int32_t KeyEncoder::LowerBound(std::string_view key) const {
   return static_cast<int32_t>(found - rows.begin());
 }
 
+std::string TimeKey(int64_t micros) {
+  std::string key;
+  AppendOrdered<uint64_t>(reinterpret_cast<const char*>(&micros), false, key);
+  return key;
+}
+
 Batch SortByKey(const Schema& schema, const Batch& batch) {
   const auto rows = static_cast<int32_t>(batch->num_rows());
-  if (rows < 2) return batch;
+  if (rows < 2 || !schema.keyed()) return batch;
   const Keys keys(schema, *batch);
   const auto ordinals =
       LayoutOf(schema, *batch) == Layout::kChanges ? Ordinals(schema, *batch) : std::span<const int64_t>();

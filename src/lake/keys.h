@@ -34,7 +34,10 @@ class KeyEncoder final {
   std::vector<Part> parts_;
 };
 
-// Sorts by key, and changes of one key by ordinal. Returns the same batch if it is in order.
+// Bytes that compare as the times do.
+std::string TimeKey(int64_t micros);
+
+// Sorts by key, and changes of one key by ordinal. Returns the same batch if it is in order, or has no key.
 Batch SortByKey(const Schema& schema, const Batch& batch);
 
 }  // namespace forebay::lake

@@ -7,6 +7,7 @@
 #include "base/storage.h"
 #include "base/waiting.h"
 #include "catalog/catalog.h"
+#include "lake/fresh_files.h"
 
 namespace forebay::lake {
 
@@ -20,6 +21,7 @@ struct Lake {
   Signal changed;
   // Held by whoever replaces or deletes runs, and by whoever needs a list of runs to stay valid.
   std::mutex rewriting;
+  FreshFiles fresh;
 
   // Files are kept under the lake's id, so that a new catalog never takes an older one's files for orphans.
   [[nodiscard]] const std::string& folder() const { return catalog.lake_id(); }

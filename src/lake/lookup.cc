@@ -18,10 +18,6 @@
 namespace forebay::lake {
 namespace {
 
-[[noreturn]] void FailMissingRow() {
-  Fail(ErrorKind::kDamaged, "The source changed a row that the lake does not hold.");
-}
-
 // The rows of one group whose keys start with the prefix numbered `probe`.
 struct Match {
   size_t probe;
@@ -48,6 +44,7 @@ class Search final {
   }
 
   void Settle(size_t probe) { settled_[probe] = true; }
+  [[nodiscard]] bool all_settled() const { return open_.empty(); }
   [[nodiscard]] bool settled(size_t probe) const { return settled_[probe]; }
 
   // Returns false as soon as `visit` does.
@@ -65,7 +62,7 @@ class Search final {
       run->Close();
       std::erase_if(open_, [&](size_t probe) { return settled_[probe]; });
     }
-    if (!open_.empty()) FailMissingRow();
+
     return true;
   }
 
@@ -99,10 +96,12 @@ class Search final {
 
 }  // namespace
 
+void FailMissingRow() { Fail(ErrorKind::kDamaged, "The source changed a row that the lake does not hold."); }
+
 std::optional<FoundRows> FindRows(const Schema& schema, std::span<RunReader* const> runs,
                                   const std::vector<std::string>& keys, std::span<const int> positions,
                                   size_t max_bytes) {
-  FoundRows result{.row_of_key = RowIndexes(keys.size())};
+  FoundRows result{.row_of_key = RowIndexes(keys.size(), -1)};
   std::vector<arrow::ArrayVector> pieces(positions.size());
   int32_t count = 0;
   size_t bytes = 0;
@@ -110,7 +109,7 @@ std::optional<FoundRows> FindRows(const Schema& schema, std::span<RunReader* con
   const bool fits = search.Run(runs, [&](const GroupMatches& found) {
     RowIndexes rows;
     for (const Match& match : found.matches) {
-      if (found.IsDelete(match.end - 1)) FailMissingRow();
+      result.deleted.push_back(found.IsDelete(match.end - 1));
       rows.push_back(match.end - 1);
       result.row_of_key[match.probe] = count++;
       search.Settle(match.probe);
@@ -147,6 +146,7 @@ std::vector<std::vector<int64_t>> FindOccurrences(const Schema& schema, std::spa
     }
     return true;
   });
+  if (!search.all_settled()) FailMissingRow();
   return result;
 }
 

@@ -11,21 +11,25 @@
 #include "lake/run_reader.h"
 
 // Batched look-ups in the runs that came before some change. Each takes runs with whole rows, oldest first, and
-// distinct keys in order, and reads a group of rows once at most. It throws kDamaged if a row is not there: the
-// source has changed a row that the lake does not have.
+// distinct keys in order, and reads a group of rows once at most.
 namespace forebay::lake {
 
+// Throws kDamaged.
+[[noreturn]] void FailMissingRow();
+
 struct FoundRows {
-  RowIndexes row_of_key;
+  RowIndexes row_of_key;          // -1 for a key that no run holds.
+  std::vector<bool> deleted;      // By row.
   std::vector<ArrayPtr> columns;  // As asked for.
 };
 
-// The current values of some columns. Gives up as soon as they pass `max_bytes`.
+// Some columns of each key's last change. Gives up as soon as they pass `max_bytes`.
 std::optional<FoundRows> FindRows(const Schema& schema, std::span<RunReader* const> runs,
                                   const std::vector<std::string>& keys, std::span<const int> positions,
                                   size_t max_bytes);
 
-// For each prefix, which is a key without its last column: that column's values in `counts[i]` current rows.
+// For each prefix, which is a key without its last column: that column's values in `counts[i]` current rows. Fails if
+// there are fewer.
 std::vector<std::vector<int64_t>> FindOccurrences(const Schema& schema, std::span<RunReader* const> runs,
                                                   const std::vector<std::string>& prefixes,
                                                   std::span<const size_t> counts);

@@ -143,11 +143,19 @@ ParquetFile::ParquetFile(std::shared_ptr<arrow::io::RandomAccessFile> file, std:
 
 ParquetFile::~ParquetFile() = default;
 
-ArrayPtr ParquetFile::ReadColumn(int group, int position, const std::shared_ptr<arrow::DataType>& type) {
+int ParquetFile::columns() const {
+  return reader_->parquet_reader()->metadata()->schema()->group_node()->field_count();
+}
+
+int64_t ParquetFile::RowsIn(int group) const {
+  return reader_->parquet_reader()->metadata()->RowGroup(group)->num_rows();
+}
+
+ArrayPtr ParquetFile::ReadColumn(int group, int position) {
   return Reading([&] {
     std::shared_ptr<arrow::ChunkedArray> chunks;
     Check(reader_->RowGroup(group)->Column(position)->Read(&chunks));
-    Ensure(chunks->type()->Equals(type));
+
     return chunks->num_chunks() == 1 ? chunks->chunk(0) : Unwrap(arrow::Concatenate(chunks->chunks()));
   });
 }

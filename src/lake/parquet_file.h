@@ -29,7 +29,9 @@ class ParquetFile final {
   // The key of each row group's first row.
   [[nodiscard]] const std::vector<std::string>& first_keys() const { return first_keys_; }
 
-  ArrayPtr ReadColumn(int group, int position, const std::shared_ptr<arrow::DataType>& type);
+  [[nodiscard]] int columns() const;
+  [[nodiscard]] int64_t RowsIn(int group) const;
+  ArrayPtr ReadColumn(int group, int position);
 
  private:
   template <typename Read>

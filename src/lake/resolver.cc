@@ -11,6 +11,8 @@
 #include "base/error.h"
 #include "lake/completion.h"
 #include "lake/keys.h"
+#include "lake/partials.h"
+#include "lake/sequences.h"
 #include "lake/staged_run.h"
 
 namespace forebay::lake {
@@ -26,10 +28,8 @@ constexpr size_t kOpenGenerations = 256;
 std::deque<StagedRun> ResolveChanges(Lake& lake, const std::shared_ptr<const Schema>& schema, const Batch& changes,
                                      std::vector<RunReader*> earlier, const std::stop_token& stop) {
   const auto ops = Ops(*schema, *changes);
-  const auto versions = Ordinals(*schema, *changes);
-  RowIndexes order(versions.size());
-  std::ranges::iota(order, 0);
-  std::ranges::sort(order, {}, [&](int32_t row) { return versions[row]; });
+
+  const RowIndexes order = InVersionOrder(*schema, *changes);
 
   std::deque<StagedRun> parts;
   std::deque<RunReader> part_readers;
@@ -39,8 +39,8 @@ std::deque<StagedRun> ResolveChanges(Lake& lake, const std::shared_ptr<const Sch
     size_t end = std::min(begin + size, order.size());
     if (end < order.size() && ops[order[end]] == Op::kMove) ++end;
     const Batch part = SortByKey(*schema, TakeRows(changes, std::span(order).subspan(begin, end - begin)));
-    const Batch whole =
-        CompleteRows(*schema, part, earlier, size > 1 ? lake.batch_bytes : std::numeric_limits<size_t>::max());
+    const Batch whole = CompleteRows(*schema, ApplySequences(*schema, part, earlier), earlier,
+                                     size > 1 ? lake.batch_bytes : std::numeric_limits<size_t>::max());
     if (!whole) {
       size = std::max<size_t>(size / 4, 1);
       continue;
@@ -65,8 +65,9 @@ std::vector<RunReader*> Resolver::Open(Transaction& transaction, GenerationId ge
   if (held > lake_.batch_bytes || open_.size() > kOpenGenerations) open_.clear();
 
   OpenRuns& open = open_[generation];
-  if (!open.schema)
-    open.schema = std::make_shared<Schema>(Schema::Deserialize(transaction.GetGeneration(generation).schema));
+  if (std::string text = transaction.GetGeneration(generation).schema; text != open.schema_text) {
+    open = {.schema = std::make_shared<Schema>(Schema::Deserialize(text)), .schema_text = std::move(text)};
+  }
   auto kept = std::exchange(open.readers, {});
   open.bytes = 0;
   std::vector<RunReader*> readers;

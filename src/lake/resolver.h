@@ -26,6 +26,7 @@ class Resolver final {
   // Readers of all runs, kept from one commit to the next while they are small.
   struct OpenRuns {
     std::shared_ptr<const Schema> schema;
+    std::string schema_text;
     std::map<RunId, RunReader> readers;
     size_t bytes = 0;
   };

@@ -11,6 +11,7 @@
 #include "base/arrow_status.h"
 #include "base/error.h"
 #include "base/hash.h"
+#include "change/conform.h"
 #include "lake/parquet_file.h"
 
 namespace forebay::lake {
@@ -46,16 +47,15 @@ Bytes RunReader::ReadStoredBytes() {
   return bytes;
 }
 
-ArrayPtr RunReader::ReadStoredColumn(int group, int position) {
-  if (!data_) return File().ReadColumn(group, position, arrow_schema_->field(position)->type());
-  if (!decoded_) decoded_ = DecodeArrowStream(ReadStoredBytes());
-  return decoded_->column(position);
+const arrow::RecordBatch* RunReader::Decoded() {
+  if (data_ && !decoded_) decoded_ = DecodeArrowStream(ReadStoredBytes());
+  return decoded_.get();
 }
 
-ArrayPtr RunReader::FieldOfCopiedRows(int position, int64_t rows) const {
-  if (position == FieldIndex(*schema_, ChangeField::kOp)) {
-    return Unwrap(arrow::MakeArrayFromScalar(arrow::Int8Scalar(std::to_underlying(Op::kInsert)), rows));
-  }
+// A column that was added later, or a field that copied rows do not store.
+ArrayPtr RunReader::MakeMissingColumn(int group, int position) {
+  const int64_t rows = Decoded() != nullptr ? run_.rows : File().RowsIn(group);
+  if (position == FieldIndex(*schema_, ChangeField::kOp)) return OpArray(std::vector(rows, Op::kInsert));
   if (position == FieldIndex(*schema_, ChangeField::kOrdinal)) {
     return Int64Array(std::vector<int64_t>(rows, std::to_underlying(run_.base)));
   }
@@ -64,10 +64,15 @@ ArrayPtr RunReader::FieldOfCopiedRows(int position, int64_t rows) const {
 
 ArrayPtr RunReader::ReadColumn(int group, int position) {
   if (!arrow_schema_) arrow_schema_ = ArrowSchema(*schema_, Layout::kChanges);
-  if (run_.kind == catalog::RunKind::kCopied && std::cmp_greater_equal(position, schema_->columns.size())) {
-    return FieldOfCopiedRows(position, ReadStoredColumn(group, schema_->key.front())->length());
-  }
-  ArrayPtr column = ReadStoredColumn(group, position);
+  const auto columns = static_cast<int>(schema_->columns.size());
+  const int stored_fields = run_.kind == catalog::RunKind::kCopied ? 0 : static_cast<int>(ChangeColumns().size());
+  const int stored_columns = (Decoded() != nullptr ? decoded_->num_columns() : File().columns()) - stored_fields;
+  Ensure(stored_columns <= columns);
+  if (position >= stored_columns && (position < columns || stored_fields == 0))
+    return MakeMissingColumn(group, position);
+  const int stored = position < columns ? position : position - columns + stored_columns;
+  ArrayPtr column = decoded_ ? decoded_->column(stored) : File().ReadColumn(group, stored);
+  if (position < columns) return Conform(column, schema_->columns[position].type);
   if (position != FieldIndex(*schema_, ChangeField::kOrdinal)) return column;
   const auto* ordinals = column->data()->GetValues<int64_t>(1);
   std::vector<int64_t> versions(ordinals, ordinals + column->length());
@@ -84,14 +89,17 @@ arrow::ArrayVector RunReader::ReadKeyColumns(int group) {
 Batch RunReader::ReadGroup(int group) {
   arrow::ArrayVector columns{ReadColumn(group, 0)};
   const int64_t rows = columns.front()->length();
-  for (int position = 1; position < arrow_schema_->num_fields(); ++position) {
-    const bool stored = run_.kind != catalog::RunKind::kCopied || std::cmp_less(position, schema_->columns.size());
-    columns.push_back(stored ? ReadColumn(group, position) : FieldOfCopiedRows(position, rows));
-  }
+  for (int position = 1; position < arrow_schema_->num_fields(); ++position)
+    columns.push_back(ReadColumn(group, position));
   return arrow::RecordBatch::Make(arrow_schema_, rows, std::move(columns));
 }
 
 Batch RunReader::ReadAll() {
+  if (Batch fresh = data_ ? nullptr : lake_->fresh.Take(run_.file)) {
+    RunReader in_memory(*lake_, schema_, run_, nullptr);
+    in_memory.decoded_ = std::move(fresh);
+    return in_memory.ReadGroup(0);
+  }
   std::vector<Batch> groups;
   for (int group = 0; std::cmp_less(group, FirstKeys().size()); ++group) groups.push_back(ReadGroup(group));
   Close();

@@ -18,7 +18,7 @@ class ParquetFile;
 // an insert. Nothing is read before it is asked for. Not thread-safe.
 class RunReader final {
  public:
-  // `data` is the run's bytes if it has no file.
+  // `schema` may have grown since the run was written. `data` is the run's bytes if it has no file.
   RunReader(Lake& lake, std::shared_ptr<const Schema> schema, catalog::Run run, Bytes data);
   // Fetches those bytes, so that the reader stays valid if the run is replaced afterwards.
   RunReader(Lake& lake, std::shared_ptr<const Schema> schema, const catalog::Run& run,
@@ -41,8 +41,9 @@ class RunReader final {
 
  private:
   ParquetFile& File();
-  ArrayPtr ReadStoredColumn(int group, int position);
-  [[nodiscard]] ArrayPtr FieldOfCopiedRows(int position, int64_t rows) const;
+  // The rows, if they are in memory.
+  const arrow::RecordBatch* Decoded();
+  ArrayPtr MakeMissingColumn(int group, int position);
 
   Lake* lake_;
   std::shared_ptr<const Schema> schema_;

@@ -59,7 +59,11 @@ Scan::Scan(Lake& lake, const TableName& table, const std::stop_token& stop) : wi
     }
     runs_[run].Close();
   }
-  std::ranges::sort(groups_, {}, &Group::low);
+  if (schema_->keyed()) {
+    std::ranges::sort(groups_, {}, &Group::low);
+  } else {
+    std::ranges::reverse(groups_);
+  }
 }
 
 Batch Scan::NewestOfEachKey(const std::vector<Batch>& batches) const {
@@ -79,6 +83,13 @@ Batch Scan::NewestOfEachKey(const std::vector<Batch>& batches) const {
 // Gathers the keys from `from_` up to a limit, which is lowered whenever they outgrow the window.
 Batch Scan::Next() {
   if (groups_.empty()) return nullptr;
+  if (!schema_->keyed()) {
+    const Group group = groups_.back();
+    groups_.pop_back();
+    Batch rows = runs_[group.run].ReadGroup(group.number);
+    runs_[group.run].Close();
+    return rows;
+  }
   std::optional<std::string> limit;
   std::vector<Batch> gathered;
   size_t bytes = 0;

@@ -22,7 +22,8 @@ class Scan final {
 
   [[nodiscard]] const Schema& schema() const { return *schema_; }
 
-  // The next current rows in key order, each as the change that last wrote it. Null at the end.
+  // The next current rows, in key order or else as they were appended, each as the change that last wrote it. Null at
+  // the end.
   Batch Next();
 
  private:
@@ -38,7 +39,7 @@ class Scan final {
   size_t window_bytes_;
   std::shared_ptr<const Schema> schema_;
   std::vector<RunReader> runs_;
-  std::vector<Group> groups_;  // Those that reach `from_`, by their lowest key.
+  std::vector<Group> groups_;  // Those that reach `from_`, by their lowest key. With no key, the last first.
   std::string from_;
 };
 

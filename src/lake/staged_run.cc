@@ -21,6 +21,7 @@ namespace {
 using catalog::RunKind;
 
 constexpr size_t kSmallRunsInABatch = 32;
+constexpr size_t kFreshBatches = 3;
 
 bool DependsOnEarlierRows(const Schema& schema, const arrow::RecordBatch& batch) {
   return batch.column(FieldIndex(schema, ChangeField::kAbsent))->null_count() < batch.num_rows() ||
@@ -39,6 +40,12 @@ StagedRun::StagedRun(Lake& lake, const Schema& schema, Batch batch, Placement pl
           .bytes = static_cast<int64_t>(bytes),
           .min_key = key_of(0),
           .max_key = key_of(sorted->num_rows() - 1)};
+  if (const int position = schema.arrangement.time; position >= 0) {
+    const auto [first, last] =
+        std::ranges::minmax(std::span(sorted->column_data()[position]->GetValues<int64_t>(1), sorted->num_rows()));
+    run_.min_key = TimeKey(first);
+    run_.max_key = TimeKey(last);
+  }
   if (LayoutOf(schema, *sorted) == Layout::kChanges) {
     const auto [first, last] = std::ranges::minmax(Ordinals(schema, *sorted));
     run_.first = Version{first};
@@ -55,6 +62,8 @@ StagedRun::StagedRun(Lake& lake, const Schema& schema, Batch batch, Placement pl
   run_.file = std::format("{}/{}.parquet", lake.folder(), RandomHex(12));
   unless_offered_ = {&lake.storage, RemoveFile{run_.file}};
   lake.storage.Put(run_.file, std::string_view(*file));
+  if (placement == Placement::kBySize && run_.kind != RunKind::kCopied)
+    lake.fresh.Offer(run_.file, sorted, kFreshBatches * lake.batch_bytes);
 }
 
 void StagedRun::MarkMerged() {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "lake/keys.h"
 #include "lake/run_reader.h"
 #include "lake/staged_run.h"
 
@@ -91,6 +92,18 @@ void Expire(Lake& lake, int64_t now) {
   });
 }
 
+void ExpireRows(Lake& lake, GenerationId generation, Version through, int64_t now) {
+  const std::scoped_lock lock(lake.rewriting);
+  lake.catalog.Transact([&](Transaction& transaction) {
+    const int days = Schema::Deserialize(transaction.GetGeneration(generation).schema).arrangement.lake_days;
+    if (days == 0) return;
+    for (const Run& run :
+         transaction.ChangeRunsBelow(generation, through, TimeKey(now - (std::chrono::days(days) / 1us)))) {
+      transaction.DeleteRun(run, now);
+    }
+  });
+}
+
 void RemoveOrphans(Lake& lake) {
   std::vector<std::string> files = lake.storage.List(lake.folder());
   lake.catalog.Transact([&](Transaction& transaction) {
@@ -118,7 +131,7 @@ void DropTable(Lake& lake, const TableName& name) {
     const auto table = transaction.FindTable(name);
     if (!table) Fail(ErrorKind::kNotFound, "There is no table {}. See: forebay table list", name.ToString());
     if (!table->source.empty()) {
-      Fail(ErrorKind::kInvalid, "{} is fed by the mirror {}. Remove the mirror first.", name.ToString(), table->source);
+      Fail(ErrorKind::kInvalid, "{} is fed by {}. Remove that mirror or stream first.", name.ToString(), table->source);
     }
     transaction.DeleteTable(table->id);
   });

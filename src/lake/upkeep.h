@@ -15,6 +15,9 @@ void MergeSmallCommits(Lake& lake, GenerationId generation);
 // been out of the catalog for longer than a reader could need them.
 void Expire(Lake& lake, int64_t now);
 
+// Deletes the runs, up to `through`, in which every row is older than its table keeps rows.
+void ExpireRows(Lake& lake, GenerationId generation, Version through, int64_t now);
+
 // Deletes the files of commits that never landed. Only for a time when nothing can be staged.
 void RemoveOrphans(Lake& lake);
 

@@ -31,8 +31,7 @@ std::string WhyNotInSql(const clickhouse::FollowerStatus& status, uint64_t surve
   if (status.surveyed < survey)
     return status.error.empty() ? "The lake has it all, but ClickHouse has not answered." : status.error;
   for (const catalog::Table& table : tables) {
-    const auto found = status.tables.find(table.id);
-    const auto progress = found == status.tables.end() ? clickhouse::TableProgress() : found->second;
+    const clickhouse::TableProgress progress = status.Of(table.name);
     if (progress.shown_through >= table.changed) continue;
     if (progress.error && progress.error->kind() == ErrorKind::kInvalid) throw Error(*progress.error);
     return std::format("{} is being loaded into ClickHouse. {}", table.name.ToString(),
@@ -41,13 +40,50 @@ std::string WhyNotInSql(const clickhouse::FollowerStatus& status, uint64_t surve
   return "";
 }
 
-bool AnyDoubtful(lake::Lake& lake, const std::vector<catalog::Table>& tables) {
-  return lake.catalog.Transact([&](Transaction& transaction) {
-    return std::ranges::any_of(transaction.DoubtfulGenerations(), [&](const catalog::Generation& generation) {
-      return std::ranges::contains(tables, generation.id, &catalog::Table::visible);
-    });
-  });
+// Why one of the tables cannot be trusted. Empty if all can.
+std::string AnyDoubt(lake::Lake& lake, const std::vector<catalog::Table>& tables) {
+  for (const catalog::Generation& generation :
+       lake.catalog.Transact([](Transaction& transaction) { return transaction.DoubtfulGenerations(); })) {
+    if (std::ranges::contains(tables, generation.id, &catalog::Table::visible)) return generation.doubt;
+  }
+  return "";
 }
+
+class Waiter final {
+ public:
+  Waiter(std::string name, std::optional<Duration> timeout, std::function<void()> check)
+      : name_(std::move(name)), timeout_(timeout), check_(std::move(check)) {}
+
+  void While(const Signal& signal, const std::function<std::string()>& reason_to_wait) const {
+    while (true) {
+      const uint64_t seen = signal.count();
+      const std::string reason = reason_to_wait();
+      if (reason.empty()) return;
+      if (timeout_ && Clock::now() - started_ >= *timeout_)
+        Fail(ErrorKind::kTimeout, "Timed out before {} caught up. {}", name_, reason);
+      check_();
+      signal.WaitPast(seen, kCheckInterval);
+    }
+  }
+
+  // Returns early with a doubt about one of the tables.
+  std::string UntilInSql(lake::Lake& lake, const clickhouse::Follower& follower, uint64_t survey,
+                         const std::vector<catalog::Table>& tables) const {
+    std::string doubt;
+    While(follower.progressed(), [&] {
+      std::string reason = WhyNotInSql(follower.Status(), survey, tables);
+      doubt = reason.empty() ? "" : AnyDoubt(lake, tables);
+      return doubt.empty() ? reason : "";
+    });
+    return doubt;
+  }
+
+ private:
+  std::string name_;
+  std::optional<Duration> timeout_;
+  std::function<void()> check_;
+  Clock::time_point started_ = Clock::now();
+};
 
 void ThrowIfAnyFailed(const MirrorStatus& status) {
   std::vector<std::string> failures;
@@ -75,37 +111,40 @@ std::vector<catalog::Table> StreamingTables(lake::Lake& lake, const std::string&
 
 void WaitUntilVisible(Mirror& mirror, lake::Lake& lake, clickhouse::Follower& follower, std::optional<Duration> timeout,
                       const std::function<void()>& check) {
-  const auto started = Clock::now();
-  const auto wait_while = [&](const Signal& signal, const std::function<std::string()>& reason_to_wait) {
-    while (true) {
-      const uint64_t seen = signal.count();
-      const std::string reason = reason_to_wait();
-      if (reason.empty()) return;
-      if (timeout && Clock::now() - started >= *timeout) {
-        Fail(ErrorKind::kTimeout, "Timed out before {} caught up. {}", mirror.definition().name, reason);
-      }
-      check();
-      signal.WaitPast(seen, kCheckInterval);
-    }
-  };
-
+  const Waiter waiter(mirror.definition().name, timeout, check);
   const uint64_t survey = follower.RequestSurvey();
   MirrorStatus status;
   // A table that turns out to be doubtful on the way is copied again, and the wait starts over.
   for (bool doubtful = true; doubtful;) {
     const uint64_t barrier = mirror.board().RequestBarrier();
-    wait_while(mirror.board().changed(), [&] {
+    waiter.While(mirror.board().changed(), [&] {
       status = mirror.board().Status();
       return status.barriers_met >= barrier ? "" : WhyNotInLake(status);
     });
     const auto tables = StreamingTables(lake, mirror.definition().name, status);
-    wait_while(follower.progressed(), [&] {
-      std::string reason = WhyNotInSql(follower.Status(), survey, tables);
-      doubtful = !reason.empty() && AnyDoubtful(lake, tables);
-      return doubtful ? "" : reason;
-    });
+    doubtful = !waiter.UntilInSql(lake, follower, survey, tables).empty();
   }
   ThrowIfAnyFailed(status);
+}
+
+void WaitUntilVisible(Stream& stream, lake::Lake& lake, clickhouse::Follower& follower, std::optional<Duration> timeout,
+                      const std::function<void()>& check) {
+  const std::string& name = stream.definition().name;
+  const Waiter waiter(name, timeout, check);
+  const uint64_t survey = follower.RequestSurvey();
+  StreamBoard& board = stream.board();
+  board.barrier_requested.Raise();
+  const uint64_t barrier = board.barrier_requested.count();
+  waiter.While(board.changed, [&]() -> std::string {
+    const StreamStatus status = board.Status();
+    if (status.barriers_met >= barrier) return "";
+    if (status.stopped) Fail(ErrorKind::kInvalid, "{} has stopped. {}", name, status.error);
+    return status.error.empty() ? "It is still reading its topics." : status.error;
+  });
+  const auto tables = lake.catalog.Transact([&](Transaction& transaction) { return transaction.TablesOf(name); });
+  if (const std::string doubt = waiter.UntilInSql(lake, follower, survey, tables); !doubt.empty()) {
+    Fail(ErrorKind::kDamaged, "{} Restore it, and run: forebay stream resume {}", doubt, name);
+  }
 }
 
 }  // namespace forebay::pipeline

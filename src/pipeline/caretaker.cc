@@ -18,8 +18,8 @@ constexpr Duration kExpiryInterval = 1min;
 
 }  // namespace
 
-Caretaker::Caretaker(lake::Lake& lake)
-    : lake_(lake), resolver_(lake), thread_([this](const std::stop_token& stop) { Run(stop); }) {}
+Caretaker::Caretaker(lake::Lake& lake, const clickhouse::Follower& follower)
+    : lake_(lake), follower_(follower), resolver_(lake), thread_([this](const std::stop_token& stop) { Run(stop); }) {}
 
 bool Caretaker::Tend(GenerationId generation, const std::function<void()>& work) {
   try {
@@ -39,12 +39,22 @@ bool Caretaker::Tend(GenerationId generation, const std::function<void()>& work)
   }
 }
 
+// SQL may keep rows for longer than the lake, so they stay until it has them.
+void Caretaker::ExpireRows() {
+  const clickhouse::FollowerStatus status = follower_.Status();
+  for (const catalog::Table& table :
+       lake_.catalog.Transact([](Transaction& transaction) { return transaction.Tables(); })) {
+    if (table.visible != kNoGeneration)
+      lake::ExpireRows(lake_, table.visible, status.Of(table.name).shown_through, WallMicros());
+  }
+}
+
 void Caretaker::Run(const std::stop_token& stop) {
   Version seen{};
   std::set<GenerationId> to_resolve;
   std::set<GenerationId> to_merge;
   Clock::time_point next_merge;
-  Clock::time_point next_expiry;
+  Clock::time_point next_expiry = Clock::now() + kMergeInterval;
   while (!stop.stop_requested()) {
     const uint64_t signals = lake_.changed.count();
     Tend(kNoGeneration, [&] {
@@ -68,7 +78,10 @@ void Caretaker::Run(const std::stop_token& stop) {
       next_merge = Clock::now() + kMergeInterval;
     }
     if (Clock::now() >= next_expiry) {
-      Tend(kNoGeneration, [&] { Expire(lake_, WallMicros()); });
+      Tend(kNoGeneration, [&] {
+        ExpireRows();
+        Expire(lake_, WallMicros());
+      });
       next_expiry = Clock::now() + kExpiryInterval;
     }
     lake_.changed.WaitPast(signals, kMergeInterval, stop);

@@ -5,6 +5,7 @@
 #include <string>
 #include <thread>
 
+#include "clickhouse/follower.h"
 #include "lake/lake.h"
 #include "lake/resolver.h"
 
@@ -14,14 +15,16 @@ namespace forebay::pipeline {
 // what is old.
 class Caretaker final {
  public:
-  explicit Caretaker(lake::Lake& lake);
+  Caretaker(lake::Lake& lake, const clickhouse::Follower& follower);
 
  private:
   void Run(const std::stop_token& stop);
+  void ExpireRows();
   // Returns false if it should be tried again.
   bool Tend(GenerationId generation, const std::function<void()>& work);
 
   lake::Lake& lake_;
+  const clickhouse::Follower& follower_;
   lake::Resolver resolver_;
   std::string last_error_;
   std::jthread thread_;

@@ -10,67 +10,51 @@
 #include "base/text.h"
 #include "lake/upkeep.h"
 #include "pipeline/barrier.h"
+#include "pipeline/names.h"
 
 namespace forebay::pipeline {
 namespace {
 
 using catalog::Transaction;
 
-constexpr size_t kLongestName = 40;  // A slot's name has room for this, with our prefix and suffix.
 constexpr int kMostCopyConnections = 64;
 // Enough for a command to return with its effect in place, unless something holds that up.
 constexpr Duration kCourtesyWait = 2s;
-
-void CheckName(const std::string& name) {
-  const auto allowed = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
-  if (name.empty() || name.size() > kLongestName || std::isalpha(static_cast<unsigned char>(name[0])) == 0 ||
-      !std::ranges::all_of(name, allowed)) {
-    // The name is not repeated: with the arguments swapped, it is a URL with a password.
-    Fail(ErrorKind::kInvalid,
-         "A mirror's name becomes a database in SQL. Begin it with a letter, and use up to {} letters, digits and "
-         "underscores.",
-         kLongestName);
-  }
-  if (AsciiLower(name) == "system" || AsciiLower(name) == "information_schema") {
-    Fail(ErrorKind::kInvalid, "ClickHouse keeps the name {} for itself. Choose another.", name);
-  }
-}
-
-void WaitBriefly(const Signal& signal, const std::function<bool()>& done) {
-  const auto deadline = Clock::now() + kCourtesyWait;
-  for (uint64_t seen = signal.count(); !done() && Clock::now() < deadline; seen = signal.count()) {
-    signal.WaitPast(seen, deadline - Clock::now());
-  }
-}
 
 }  // namespace
 
 Service::Service(lake::Lake& lake, MemoryBudget& budget, const HttpEndpoint& clickhouse)
     : lake_(lake), budget_(budget), follower_(lake, clickhouse) {
   lake::RemoveOrphans(lake);
-  caretaker_.emplace(lake);
+  caretaker_.emplace(lake, follower_);
+  streams_.emplace(lake, budget, follower_);
   for (const catalog::Source& source :
        lake.catalog.Transact([](Transaction& transaction) { return transaction.Sources(); })) {
+    if (IsStream(source)) continue;
     mirrors_[source.name] =
         std::make_shared<Mirror>(MirrorDefinition::Deserialize(source.name, source.definition), lake, budget);
   }
 }
 
 postgres::Preflight Service::AddMirror(MirrorRequest request, const std::stop_token& stop) {
-  CheckName(request.name);
+  CheckName(request.name, "A mirror's name becomes a database in SQL.");
   if (request.copy_connections < 1 || request.copy_connections > kMostCopyConnections) {
     Fail(ErrorKind::kInvalid, "A copy takes from 1 to {} connections.", kMostCopyConnections);
   }
   const std::scoped_lock changing(adding_or_removing_);
-  if (lake_.catalog.Transact([&](Transaction& transaction) { return transaction.FindSource(request.name); })) {
-    Fail(ErrorKind::kInvalid, "There is already a mirror {0}. Choose another name, or run: forebay mirror remove {0}",
-         request.name);
-  }
+  const auto refuse_if_taken = [&](Transaction& transaction) {
+    if (const auto source = transaction.FindSource(request.name)) {
+      Fail(ErrorKind::kInvalid, "There is already a {1} {0}. Choose another name, or run: forebay {1} remove {0}",
+           request.name, IsStream(*source) ? "stream" : "mirror");
+    }
+  };
+  lake_.catalog.Transact(refuse_if_taken);
   request.source.name_stem = "forebay_" + AsciiLower(request.name);
   postgres::Preflight preflight = CheckSource(request.source, stop);
   const MirrorDefinition definition{
       .name = request.name, .source = preflight.source, .copy_connections = request.copy_connections};
   lake_.catalog.Transact([&](Transaction& transaction) {
+    refuse_if_taken(transaction);
     transaction.PutSource({.name = definition.name, .definition = definition.Serialize()});
   });
   LogInfo("Added the mirror {}.", definition.name);
@@ -80,7 +64,7 @@ postgres::Preflight Service::AddMirror(MirrorRequest request, const std::stop_to
     const std::scoped_lock lock(mutex_);
     mirrors_[definition.name] = mirror;
   }
-  WaitBriefly(mirror->board().changed(), [&] { return mirror->board().Status().attached; });
+  mirror->board().changed().WaitUntil([&] { return mirror->board().Status().attached; }, kCourtesyWait);
   return preflight;
 }
 
@@ -127,6 +111,16 @@ std::shared_ptr<Mirror> Service::Find(const std::string& name) const {
 }
 
 void Service::Wait(const std::string& name, std::optional<Duration> timeout, const std::stop_token& stop) {
+  if (const std::shared_ptr<Stream> stream = streams_->Find(name)) {
+    WaitUntilVisible(*stream, lake_, follower_, timeout, [&] {
+      if (streams_->Find(name) != stream) Fail(ErrorKind::kNotFound, "The stream {} was removed or changed.", name);
+      ThrowIfStopped(stop);
+    });
+    return;
+  }
+  if (!lake_.catalog.Transact([&](Transaction& transaction) { return transaction.FindSource(name); })) {
+    Fail(ErrorKind::kNotFound, "There is no mirror or stream {}. See: forebay status", name);
+  }
   const std::shared_ptr<Mirror> mirror = Find(name);
   WaitUntilVisible(*mirror, lake_, follower_, timeout, [&] {
     if (Find(name) != mirror) Fail(ErrorKind::kNotFound, "The mirror {} was removed.", name);
@@ -137,7 +131,7 @@ void Service::Wait(const std::string& name, std::optional<Duration> timeout, con
 void Service::DropTable(const TableName& name) {
   lake::DropTable(lake_, name);
   const uint64_t survey = follower_.RequestSurvey();
-  WaitBriefly(follower_.progressed(), [&] { return follower_.Status().surveyed >= survey; });
+  follower_.progressed().WaitUntil([&] { return follower_.Status().surveyed >= survey; }, kCourtesyWait);
 }
 
 }  // namespace forebay::pipeline

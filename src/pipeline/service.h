@@ -14,6 +14,7 @@
 #include "lake/lake.h"
 #include "pipeline/caretaker.h"
 #include "pipeline/mirror.h"
+#include "pipeline/streams.h"
 #include "postgres/preflight.h"
 
 namespace forebay::pipeline {
@@ -24,7 +25,7 @@ struct MirrorRequest {
   int copy_connections = kDefaultCopyConnections;
 };
 
-// All that runs in a server: the mirrors, the ClickHouse follower and the lake's upkeep. Thread-safe.
+// All that runs in a server: the mirrors, the streams, the ClickHouse follower and the lake's upkeep. Thread-safe.
 class Service final {
  public:
   // Nothing else may be using the lake.
@@ -41,6 +42,7 @@ class Service final {
 
   void DropTable(const TableName& name);
 
+  Streams& streams() { return *streams_; }
   lake::Lake& lake() { return lake_; }
   [[nodiscard]] const clickhouse::Follower& follower() const { return follower_; }
 
@@ -49,8 +51,9 @@ class Service final {
 
   lake::Lake& lake_;
   MemoryBudget& budget_;
-  std::optional<Caretaker> caretaker_;
   clickhouse::Follower follower_;
+  std::optional<Caretaker> caretaker_;
+  std::optional<Streams> streams_;
 
   std::mutex adding_or_removing_;
   mutable std::mutex mutex_;

@@ -8,13 +8,18 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "lake/export.h"
+#include "pipeline/names.h"
+#include "pipeline/stream_preview.h"
 #include "server/reports.h"
+#include "server/stream_reports.h"
 
 namespace forebay::server {
 namespace {
 
 constexpr double kLongestTimeout = 1e9;
 constexpr int kDeepestJson = 8;
+constexpr size_t kPreviewRows = 5;
+constexpr size_t kMostPreviewRows = 1000;
 
 Route JsonRoute(std::string method, const std::string& path, std::function<Json(const Request&)> answer) {
   return {.method = std::move(method),
@@ -25,12 +30,21 @@ Route JsonRoute(std::string method, const std::string& path, std::function<Json(
           }};
 }
 
+// A discarded value if it is not JSON. The parser's own message would quote the body, which holds passwords.
+Json ReadJson(const std::string& body) {
+  return Json::parse(
+      body,
+      [](int depth, Json::parse_event_t, Json&) {
+        if (depth > kDeepestJson)
+          Fail(ErrorKind::kInvalid, "The body is nested more than {} levels deep.", kDeepestJson);
+        return true;
+      },
+      /*allow_exceptions=*/false);
+}
+
 pipeline::MirrorRequest ReadMirrorRequest(const std::string& body) {
+  const Json json = ReadJson(body);
   try {
-    const Json json = Json::parse(body, [](int depth, Json::parse_event_t, Json&) {
-      if (depth > kDeepestJson) Fail(ErrorKind::kInvalid, "The body is nested more than {} levels deep.", kDeepestJson);
-      return true;
-    });
     return {.name = json.at("name"),
             .source = {.url = json.at("url"),
                        .tables = json.value("tables", std::vector<std::string>()),
@@ -38,7 +52,6 @@ pipeline::MirrorRequest ReadMirrorRequest(const std::string& body) {
                        .slot = json.value("slot", "")},
             .copy_connections = json.value("copy_connections", pipeline::kDefaultCopyConnections)};
   } catch (const Json::exception&) {
-    // The parser's own message quotes the body, which holds a password.
     Fail(ErrorKind::kInvalid,
          "The body must be a JSON object with the texts name and url, and optionally tables (a list), publication, "
          "slot and copy_connections.");
@@ -55,13 +68,20 @@ std::optional<Duration> ReadTimeout(const Request& request) {
   return std::chrono::duration_cast<Duration>(std::chrono::duration<double>(std::min(seconds, kLongestTimeout)));
 }
 
-// A database's name has no dot, and a table's may.
-TableName ReadTableName(const Request& request) {
-  const std::string& name = request.Parameter("name");
-  const size_t dot = name.find('.');
-  if (dot == std::string::npos)
-    Fail(ErrorKind::kInvalid, "'{}' is not a table's name. Write it as DATABASE.TABLE.", name);
-  return {name.substr(0, dot), name.substr(dot + 1)};
+TableName ReadTableName(const Request& request) { return pipeline::ParseTableName(request.Parameter("name")); }
+
+bool ReadFlag(const Request& request, const std::string& name) {
+  return request.parameters.contains(name) && request.Parameter(name) == "true";
+}
+
+size_t ReadRowCount(const Request& request) {
+  if (!request.parameters.contains("rows")) return kPreviewRows;
+  const std::string_view text = request.Parameter("rows");
+  size_t rows = SIZE_MAX;
+  if (std::from_chars(text.begin(), text.end(), rows).ptr != text.end() || rows > kMostPreviewRows) {
+    Fail(ErrorKind::kInvalid, "A preview shows from 0 to {} rows.", kMostPreviewRows);
+  }
+  return rows;
 }
 
 void RunSql(const HttpEndpoint& clickhouse, const Request& request, const ByteSink& sink) {
@@ -84,7 +104,8 @@ std::vector<Route> ApiRoutes(pipeline::Service& service, const engine::Superviso
                 [&service, engine, url = clickhouse.url](const Request&) {
                   return Json{{"engine", engine == nullptr ? Json() : ReportEngine(engine->Status())},
                               {"clickhouse", {{"url", url}, {"error", service.follower().Status().error}}},
-                              {"mirrors", ReportMirrors(service)}};
+                              {"mirrors", ReportMirrors(service)},
+                              {"streams", ReportStreams(service)}};
                 }),
       JsonRoute("GET", "mirrors", [&](const Request&) { return ReportMirrors(service); }),
       JsonRoute("POST", "mirrors",
@@ -94,10 +115,38 @@ std::vector<Route> ApiRoutes(pipeline::Service& service, const engine::Superviso
                 }),
       JsonRoute("DELETE", "mirrors/:name",
                 [&](const Request& request) {
-                  const bool force = request.parameters.contains("force") && request.Parameter("force") == "true";
+                  const bool force = ReadFlag(request, "force");
                   return Json{{"left_to_do", service.RemoveMirror(request.Parameter("name"), force, request.stop)}};
                 }),
-      JsonRoute("POST", "mirrors/:name/wait",
+      JsonRoute("GET", "streams", [&](const Request&) { return ReportStreams(service); }),
+      JsonRoute("POST", "streams/:name",
+                [&](const Request& request) {
+                  return ReportNewStream(service.streams().Add(request.Parameter("name"), ReadJson(request.body),
+                                                               ReadFlag(request, "replace"), request.stop));
+                }),
+      JsonRoute("DELETE", "streams/:name",
+                [&](const Request& request) {
+                  service.streams().Remove(request.Parameter("name"));
+                  return Json::object();
+                }),
+      JsonRoute("POST", "streams/:name/resume",
+                [&](const Request& request) {
+                  service.streams().Resume(request.Parameter("name"));
+                  return Json::object();
+                }),
+      JsonRoute("POST", "streams/:name/replay",
+                [&](const Request& request) {
+                  const pipeline::Replayed replayed = service.streams().Replay(request.Parameter("name"), request.stop);
+                  return Json{{"loaded", replayed.loaded}, {"still_bad", replayed.still_bad}};
+                }),
+      JsonRoute("POST", "peek",
+                [](const Request& request) {
+                  const size_t rows = ReadRowCount(request);
+                  return ReportPreview(
+                      PreviewStream(pipeline::StreamDefinition::Parse("peek", ReadJson(request.body)), request.stop),
+                      rows);
+                }),
+      JsonRoute("POST", "wait/:name",
                 [&](const Request& request) {
                   service.Wait(request.Parameter("name"), ReadTimeout(request), request.stop);
                   return Json::object();

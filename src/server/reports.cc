@@ -33,7 +33,7 @@ Json ReportCopy(const pipeline::CopyProgress& copy) {
 }
 
 Json ReportMirror(const pipeline::MirrorDefinition& mirror, const MirrorStatus& status,
-                  const std::map<TableName, std::string>& sql_errors) {
+                  const clickhouse::FollowerStatus& follower) {
   Json json{{"name", mirror.name},
             {"source", postgres::DescribeUrl(mirror.source.url)},
             {"state", StateOf(status)},
@@ -46,14 +46,14 @@ Json ReportMirror(const pipeline::MirrorDefinition& mirror, const MirrorStatus& 
             {"tables", Json::array()}};
   if (status.copy) json["copy"] = ReportCopy(*status.copy);
   for (const TableStatus& table : status.tables) {
-    const auto sql_error = sql_errors.find(table.name);
+    const auto sql_error = follower.Of(table.name).error;
     json["tables"].push_back({{"name", table.name.ToString()},
                               {"source", table.source},
                               {"state", kTableStates.at(std::to_underlying(table.state))},
                               {"stale", table.stale},
                               {"reason", table.reason},
                               {"notes", table.notes},
-                              {"sql_error", sql_error == sql_errors.end() ? "" : sql_error->second}});
+                              {"sql_error", sql_error ? sql_error->what() : ""}});
   }
   return json;
 }
@@ -62,16 +62,9 @@ Json ReportMirror(const pipeline::MirrorDefinition& mirror, const MirrorStatus& 
 
 Json ReportMirrors(pipeline::Service& service) {
   const clickhouse::FollowerStatus follower = service.follower().Status();
-  std::map<TableName, std::string> sql_errors;
-  for (const catalog::Table& table :
-       service.lake().catalog.Transact([](auto& transaction) { return transaction.Tables(); })) {
-    const auto found = follower.tables.find(table.id);
-    if (found == follower.tables.end()) continue;
-    if (const auto& error = found->second.error) sql_errors[table.name] = error->what();
-  }
   Json mirrors = Json::array();
   for (const auto& mirror : service.Mirrors())
-    mirrors.push_back(ReportMirror(mirror->definition(), mirror->board().Status(), sql_errors));
+    mirrors.push_back(ReportMirror(mirror->definition(), mirror->board().Status(), follower));
   return mirrors;
 }
 
@@ -91,17 +84,24 @@ Json ReportNewMirror(const std::string& name, const postgres::Preflight& preflig
   return json;
 }
 
+Json ReportColumns(const Schema& schema) {
+  Json columns = Json::array();
+  for (int position = 0; const Column& column : schema.columns) {
+    const bool key = std::ranges::contains(schema.key, position++);
+    if (!column.hidden)
+      columns.push_back(
+          {{"name", column.name}, {"type", column.type.ToString()}, {"nullable", column.nullable}, {"key", key}});
+  }
+  return columns;
+}
+
 Json ReportTables(lake::Lake& lake) {
   return lake.catalog.Transact([](catalog::Transaction& transaction) {
     Json tables = Json::array();
     for (const catalog::Table& table : transaction.Tables()) {
       if (table.visible == kNoGeneration) continue;
-      Json json{{"name", table.name.ToString()}, {"mirror", table.source}, {"version", table.changed}};
-      for (const Column& column : Schema::Deserialize(transaction.GetGeneration(table.visible).schema).columns) {
-        if (!column.hidden)
-          json["columns"].push_back(
-              {{"name", column.name}, {"type", column.type.ToString()}, {"nullable", column.nullable}});
-      }
+      Json json{{"name", table.name.ToString()}, {"source", table.source}, {"version", table.changed}};
+      json["columns"] = ReportColumns(Schema::Deserialize(transaction.GetGeneration(table.visible).schema));
       int64_t files = 0;
       int64_t stored_rows = 0;
       for (const catalog::Run& run : transaction.AllRuns(table.visible)) {

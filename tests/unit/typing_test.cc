@@ -3,12 +3,12 @@
 #include <arrow/array/array_base.h>
 #include <arrow/array/util.h>
 #include <gtest/gtest.h>
-#include <rapidcheck/gtest.h>
 
 #include "base/json.h"
 #include "change/conform.h"
 #include "change/value_text.h"
 #include "formats/json_decoder.h"
+#include "property.h"
 
 namespace forebay {
 namespace {

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+
+#include "change/schema.h"
+
+namespace forebay::clickhouse {
+
+// Arrays, maps and tuples are never Nullable, and what they hold always is.
+std::string TypeName(const Type& type, bool nullable);
+
+// An expression for `value`, which has the type `from`, in the wider type `to`.
+std::string WidenSql(const std::string& value, const Type& from, const Type& to);
+
+}  // namespace forebay::clickhouse

@@ -1,0 +1,225 @@
+#include "formats/loader.h"
+
+#include <ranges>
+
+#include "base/error.h"
+#include "change/value_text.h"
+#include "formats/shaper.h"
+
+namespace forebay::formats {
+namespace {
+
+constexpr std::string_view kTopicMark = "{topic}";
+constexpr size_t kMostTables = 2000;
+// One message can become many rows that each repeat most of it.
+constexpr size_t kMostBytesOfAMessage = size_t{256} << 20;
+
+std::unique_ptr<Envelope> EnvelopeFor(Format format, const TableOptions& options) {
+  if (format == Format::kDebezium) return MakeDebeziumEnvelope();
+  if (format == Format::kCanal) return MakeCanalEnvelope();
+  return options.operation.empty() ? nullptr : MakeOperationEnvelope(options.operation);
+}
+
+bool SameText(const Value* one, const Value* other) {
+  std::array<std::string, 2> texts;
+  if (one != nullptr) WriteText(*one, texts[0]);
+  if (other != nullptr) WriteText(*other, texts[1]);
+  return texts[0] == texts[1];
+}
+
+// The row as it was before the change.
+Value Before(const RowChange& change, Arena& arena) {
+  const std::span<Value> fields = arena.Values(change.row.size);
+  std::ranges::transform(change.row.children(), fields.begin(), [&](const Value& field) {
+    const Value* old = change.old.Find(field.name);
+    return old == nullptr || old->null() ? field : *old;
+  });
+  return Value::Nested(Kind::kStruct, fields);
+}
+
+}  // namespace
+
+std::vector<const TableOptions*> LoadPlan::tables() const {
+  std::vector<const TableOptions*> all;
+  all.reserve(routes.size() + 1);
+  for (const Route& route : routes) all.push_back(&route.table);
+  all.push_back(&table);
+  return all;
+}
+
+std::string TableFor(const TableOptions& options, std::string_view topic) {
+  std::string name(topic);
+  std::ranges::replace_if(name, [](char c) { return c == '.' || c == '-'; }, '_');
+  const size_t mark = options.table.find(kTopicMark);
+  return mark == std::string::npos ? options.table : std::string(options.table).replace(mark, kTopicMark.size(), name);
+}
+
+Loader::Loader(const LoadPlan& plan, FindSchema find_schema, const std::stop_token& stop)
+    : plan_(plan), find_schema_(std::move(find_schema)), reader_(plan.encoding, stop) {
+  for (const TableOptions* options : plan.tables()) {
+    Destination& destination = destinations_.emplace_back(options, EnvelopeFor(plan.encoding.format, *options),
+                                                          options->table.contains(kTopicMark));
+    keeps_headers_ = keeps_headers_ || std::ranges::contains(options->facts, Fact::kHeaders);
+    if (destination.per_topic) continue;
+    TableBuilder& table = Open(destination, "");
+    if (!destination.envelope) table.CreateIfPossible();
+  }
+}
+
+TableBuilder& Loader::Open(Destination& destination, std::string_view topic) {
+  if (!destination.per_topic) topic = "";
+  if (const auto open = destination.by_topic.find(topic); open != destination.by_topic.end()) return *open->second;
+  const std::string name = TableFor(*destination.options, topic);
+  if (!tables_.contains(name)) {
+    if (tables_.size() >= kMostTables)
+      Fail(ErrorKind::kInvalid, "A stream feeds at most {} tables. Narrow its topics.", kMostTables);
+    tables_.try_emplace(name, *destination.options, find_schema_(name));
+  }
+  return *destination.by_topic.emplace(topic, &tables_.at(name)).first->second;
+}
+
+void Loader::Load(const Message& message) {
+  message_ = &message;
+  arena_.Clear();
+  key_.reset();
+  touched_.clear();
+  rows_added_ = 0;
+  try {
+    const Value value = message.value ? reader_.ReadValue(*message.value, arena_) : Value();
+    const Format format = plan_.encoding.format;
+    if (format == Format::kJson && value.kind == Kind::kList) {
+      for (const Value& element : value.children()) LoadValue(element.null() ? Value::Text("") : element);
+    } else if ((format == Format::kRaw && (message.value || plan_.table.key.empty())) ||
+               (format == Format::kAvro && !value.null() && !value.has_fields())) {
+      const Value field = value.Named("value");
+      LoadValue(Value::Nested(Kind::kStruct, {&field, 1}));
+    } else {
+      LoadValue(value);
+    }
+  } catch (...) {
+    for (const auto& [table, rows] : touched_ | std::views::reverse) table->RollBackTo(rows);
+    throw;
+  }
+}
+
+void Loader::LoadValue(const Value& value) {
+  if (!value.null() && !value.has_fields()) {
+    Fail(ErrorKind::kDamaged, "It is not an object. To keep such messages as they are, use --format raw.");
+  }
+  bool taken = false;
+  if (!plan_.routes.empty()) {
+    // Kafka Connect puts a message under "payload" when it sends the schema along.
+    const Value* payload = plan_.encoding.format == Format::kDebezium ? value.Find("payload") : nullptr;
+    const Value* field = Locate(payload == nullptr ? value : *payload, plan_.route_by);
+    route_value_.clear();
+    if (field != nullptr) WriteText(*field, route_value_);
+    for (size_t i = 0; i < plan_.routes.size(); ++i) {
+      // A tombstone cannot say which route it is for. Envelopes have deletes of their own.
+      const bool deletes = value.null() && !plan_.routes[i].table.key.empty() && !destinations_[i].envelope;
+      if (!deletes && (field == nullptr || plan_.routes[i].value != route_value_)) continue;
+      LoadInto(destinations_[i], value);
+      taken = true;
+    }
+    if (value.null() && destinations_.front().envelope) return;
+  }
+  if (!taken || (value.null() && !plan_.table.key.empty())) LoadInto(destinations_.back(), value);
+}
+
+void Loader::LoadInto(Destination& destination, const Value& value) {
+  TableBuilder& table = Open(destination, message_->topic);
+  touched_.emplace_back(&table, table.rows());
+  if (!destination.envelope) {
+    if (value.null() && table.KeyNames({}).empty()) {
+      Fail(ErrorKind::kDamaged, "It is a tombstone, and the table has no key. To follow deletes, use --key.");
+    }
+    AddChange(destination, table, {.action = value.null() ? Action::kDelete : Action::kMerge, .row = value},
+              table.KeyNames({}));
+    return;
+  }
+  unwrapped_.changes.clear();
+  unwrapped_.key.clear();
+  destination.envelope->Unwrap(Key(), value, arena_, unwrapped_);
+  for (std::string_view& name : unwrapped_.key) name = Renamed(destination.options->shape, name);
+  for (RowChange& change : unwrapped_.changes) {
+    const auto key = table.KeyNames(unwrapped_.key);
+    if (key.empty() && change.action != Action::kTruncate) {
+      Fail(ErrorKind::kDamaged, "It does not say what its table's key is. Name the key with --key.");
+    }
+    for (std::string_view& name : change.unavailable) name = Renamed(destination.options->shape, name);
+    AddChange(destination, table, change, key);
+  }
+}
+
+void Loader::AddChange(const Destination& destination, TableBuilder& table, const RowChange& change,
+                       std::span<const std::string_view> key) {
+  const Shape& shape = destination.options->shape;
+  const auto add = [&](Action action, std::span<const Value> fields) {
+    table.Add({.action = action, .fields = fields, .unavailable = change.unavailable, .key = key}, *message_,
+              NextOrdinal(), arena_);
+    if (++rows_added_ == 2) bytes_at_check_ = table.bytes();
+    if (rows_added_ > 2 && table.bytes() > bytes_at_check_ + kMostBytesOfAMessage) {
+      Fail(ErrorKind::kDamaged, "Its rows take more than {} MiB.", kMostBytesOfAMessage >> 20);
+    }
+  };
+  if (change.action == Action::kTruncate) return add(change.action, {});
+  if (change.row.null() || (change.action == Action::kDelete && change.row.size == 0))
+    return add(Action::kDelete, WithKey({}, key, shape));
+  const auto emit = [&](std::span<const Value> fields) {
+    fields = WithKey(fields, key, shape);
+    if (!change.old.null() && shape.explode.empty()) {
+      ShapeRow(shape, Before(change, arena_), arena_, [&](std::span<const Value> old) {
+        const Value was = Value::Nested(Kind::kStruct, WithKey(old, key, shape));
+        const Value is = Value::Nested(Kind::kStruct, fields);
+        const auto same = [&](std::string_view name) { return SameText(was.Find(name), is.Find(name)); };
+        if (!std::ranges::all_of(key, same)) add(Action::kDelete, was.children());
+      });
+    }
+    add(change.action, fields);
+  };
+  ShapeRow(shape, change.row, arena_, std::cref(emit));
+}
+
+// Takes the key's fields that the row lacks from the message's key.
+std::span<const Value> Loader::WithKey(std::span<const Value> fields, std::span<const std::string_view> key,
+                                       const Shape& shape) {
+  for (const std::string_view name : key) {
+    const auto given = std::ranges::find(fields, name, &Value::name);
+    const bool is_fact = name.starts_with('_') && std::ranges::contains(kFactNames, name.substr(1));
+    if (is_fact || (given != fields.end() && !given->null())) continue;
+    const Value* part = key.size() == 1 ? &Key() : nullptr;
+    if (Key().has_fields()) {
+      const auto parts = Key().children();
+      const auto named = std::ranges::find(parts, name, [&](const Value& field) { return Renamed(shape, field.name); });
+      part = named != parts.end() ? &*named : parts.size() == 1 && key.size() == 1 ? parts.data() : nullptr;
+    }
+    if (part == nullptr || part->null()) {
+      Fail(ErrorKind::kDamaged, "It has no {}, which is in the table's key, in its value or in its key.", name);
+    }
+    const std::span<Value> longer = arena_.Values(fields.size() + 1);
+    longer.front() = part->Named(name);
+    const auto end = std::ranges::remove_copy(fields, longer.begin() + 1, name, &Value::name).out;
+    fields = {longer.begin(), end};
+  }
+  return fields;
+}
+
+const Value& Loader::Key() {
+  if (!key_) key_ = message_->key ? reader_.ReadKey(*message_->key, arena_) : Value();
+  return *key_;
+}
+
+size_t Loader::bytes() const {
+  size_t total = 0;
+  for (const TableBuilder& table : tables_ | std::views::values) total += table.bytes();
+  return total;
+}
+
+std::map<std::string, TableChanges> Loader::Take() {
+  std::map<std::string, TableChanges> all;
+  for (auto& [name, table] : tables_) {
+    if (auto changes = table.Take()) all.emplace(name, *std::move(changes));
+  }
+  return all;
+}
+
+}  // namespace forebay::formats

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+
+#include "catalog/records.h"
+
+namespace forebay::pipeline {
+
+// For a mirror's, a stream's or a database's. Throws kInvalid, beginning with `what`.
+void CheckName(const std::string& name, std::string_view what);
+
+// A database's name has no dot, and a table's may.
+TableName ParseTableName(const std::string& name);
+
+}  // namespace forebay::pipeline

@@ -1,0 +1,201 @@
+#include "pipeline/streams.h"
+
+#include <ranges>
+#include <set>
+
+#include "base/log.h"
+#include "base/secret.h"
+#include "lake/upkeep.h"
+#include "pipeline/names.h"
+#include "pipeline/stream_preview.h"
+
+namespace forebay::pipeline {
+namespace {
+
+using catalog::Transaction;
+
+// Enough for a command to return with its effect in place, unless something holds that up.
+constexpr Duration kCourtesyWait = 3s;
+
+void AwaitStart(Stream& stream) {
+  stream.board().changed.WaitUntil(
+      [&] {
+        const StreamStatus status = stream.board().Status();
+        return status.attached || !status.error.empty();
+      },
+      kCourtesyWait);
+}
+
+// Throws if a table is another's, or would have to change in a way that it cannot.
+void CheckTables(lake::Lake& lake, const StreamDefinition& stream, const std::vector<std::string>& topics) {
+  const auto find_schema = SchemasOf(lake, stream.name);
+  find_schema(stream.dead_letters().ToString());
+  for (const formats::TableOptions* options : stream.plan.tables()) {
+    std::set<std::string> names;
+    for (const std::string& topic : topics) names.insert(TableFor(*options, topic));
+    if (TableFor(*options, "") == options->table) names.insert(options->table);
+    for (const std::string& name : names) formats::TableBuilder(*options, find_schema(name));
+  }
+}
+
+// A file that could not be read may be back, and a stream has no other copy to turn to.
+void LiftDoubts(lake::Lake& lake, const std::string& stream) {
+  lake.catalog.Transact([&](Transaction& transaction) {
+    const std::vector<catalog::Table> tables = transaction.TablesOf(stream);
+    for (catalog::Generation& generation : transaction.DoubtfulGenerations()) {
+      if (!std::ranges::contains(tables, generation.table, &catalog::Table::id)) continue;
+      generation.doubt.clear();
+      transaction.PutGeneration(generation);
+      transaction.MarkChanged(generation.table);
+    }
+  });
+  lake.changed.Raise();
+}
+
+}  // namespace
+
+bool IsStream(const catalog::Source& source) { return Json::parse(source.definition).at("kind") == "stream"; }
+
+Streams::Streams(lake::Lake& lake, MemoryBudget& budget, const clickhouse::Follower& follower)
+    : setting_{.lake = lake, .budget = budget} {
+  auto sources = lake.catalog.Transact([](Transaction& transaction) { return transaction.Sources(); });
+  std::erase_if(sources, std::not_fn(IsStream));
+  setting_.streams = sources.size();
+  for (const catalog::Source& source : sources) {
+    LiftDoubts(lake, source.name);
+    Start(StreamDefinition::Parse(source.name, Json::parse(source.definition)));
+  }
+  measuring_ = std::jthread([this, &follower](const std::stop_token& stop) { MeasureDelays(follower, stop); });
+}
+
+Streams::~Streams() {
+  // Each takes a moment to part from its brokers.
+  std::vector<std::jthread> stopping;
+  for (const auto& stream : All()) stopping.emplace_back([stream] { stream->Stop(); });
+}
+
+std::shared_ptr<Stream> Streams::Start(StreamDefinition definition) {
+  auto stream = std::make_shared<Stream>(std::move(definition), setting_);
+  const std::scoped_lock lock(mutex_);
+  streams_[stream->definition().name] = stream;
+  setting_.streams = std::max(setting_.streams.load(), streams_.size());
+  stream->Start();
+  return stream;
+}
+
+AddedStream Streams::Add(const std::string& name, Json definition, bool replace, const std::stop_token& stop) {
+  const std::scoped_lock changing(changing_);
+  const std::shared_ptr<Stream> old = Find(name);
+  if (definition.is_object()) {
+    definition["kind"] = "stream";
+    if (!definition.contains("group"))
+      definition["group"] =
+          old ? old->definition().subscription.group : std::format("forebay-{}-{}", name, RandomHex(4));
+  }
+  StreamDefinition stream = StreamDefinition::Parse(name, definition);
+  const auto refuse_if_taken = [&](Transaction& transaction) {
+    if (transaction.FindSource(name) && !(old && replace)) {
+      Fail(ErrorKind::kInvalid, "There is already a {} {}. Choose another name{}.", old ? "stream" : "mirror", name,
+           old ? ", or change that one with --replace" : "");
+    }
+  };
+  setting_.lake.catalog.Transact(refuse_if_taken);
+  if (old && old->definition().dead_letters() != stream.dead_letters()) {
+    Fail(ErrorKind::kInvalid, "A stream's --table stays in the database {}, with its dead letters.",
+         old->definition().dead_letters().database);
+  }
+  kafka::Preflight preflight = CheckStream(stream, stop);
+  if (old) old->Stop();
+  try {
+    CheckTables(setting_.lake, stream, preflight.topics);
+    setting_.lake.catalog.Transact([&](Transaction& transaction) {
+      refuse_if_taken(transaction);
+      catalog::Source source = transaction.FindSource(name).value_or(
+          catalog::Source{.name = name,
+                          .identity = kStreamIdentity,
+                          .position = StreamPosition{.kafka = preflight.position}.Serialize()});
+      source.definition = Dump(definition);
+      transaction.PutSource(source);
+    });
+  } catch (...) {
+    if (old) old->Start();
+    throw;
+  }
+  LogInfo("{} the stream {}.", old ? "Changed" : "Added", name);
+  const std::shared_ptr<Stream> started = Start(std::move(stream));
+  AwaitStart(*started);
+  return {.stream = started, .preflight = std::move(preflight), .replaced = old != nullptr};
+}
+
+void Streams::Remove(const std::string& name) {
+  const std::scoped_lock changing(changing_);
+  const std::shared_ptr<Stream> stream = Get(name);
+  stream->Stop();
+  try {
+    lake::RemoveSource(setting_.lake, name);
+  } catch (...) {
+    stream->Start();
+    throw;
+  }
+  LogInfo("Removed the stream {}.", name);
+  const std::scoped_lock lock(mutex_);
+  streams_.erase(name);
+  setting_.streams = streams_.size();
+}
+
+void Streams::Resume(const std::string& name) {
+  const std::scoped_lock changing(changing_);
+  const std::shared_ptr<Stream> stream = Get(name);
+  LiftDoubts(setting_.lake, name);
+  // Only a gap that the user can have seen is accepted.
+  if (!stream->board().Status().stopped) return;
+  stream->Stop();
+  stream->Start(/*accept_gaps=*/true);
+  AwaitStart(*stream);
+}
+
+Replayed Streams::Replay(const std::string& name, const std::stop_token& stop) {
+  const std::scoped_lock changing(changing_);
+  const std::shared_ptr<Stream> stream = Get(name);
+  stream->Stop();
+  try {
+    const Replayed replayed = stream->Replay(stop);
+    stream->Start();
+    return replayed;
+  } catch (...) {
+    stream->Start();
+    throw;
+  }
+}
+
+std::vector<std::shared_ptr<Stream>> Streams::All() const {
+  const std::scoped_lock lock(mutex_);
+  return std::ranges::to<std::vector>(streams_ | std::views::values);
+}
+
+std::shared_ptr<Stream> Streams::Find(const std::string& name) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = streams_.find(name);
+  return found == streams_.end() ? nullptr : found->second;
+}
+
+std::shared_ptr<Stream> Streams::Get(const std::string& name) const {
+  auto stream = Find(name);
+  if (!stream) Fail(ErrorKind::kNotFound, "There is no stream {}. See: forebay stream list", name);
+  return stream;
+}
+
+void Streams::MeasureDelays(const clickhouse::Follower& follower, const std::stop_token& stop) const {
+  while (!stop.stop_requested()) {
+    const uint64_t signals = follower.progressed().count();
+    std::optional<clickhouse::FollowerStatus> status;
+    for (const auto& stream : All()) {
+      if (!stream->board().delays.waiting()) continue;
+      if (!status) status = follower.Status();
+      stream->board().delays.Observe([&](const TableName& table) { return status->Of(table).shown_through; });
+    }
+    follower.progressed().WaitPast(signals, 1s, stop);
+  }
+}
+
+}  // namespace forebay::pipeline
