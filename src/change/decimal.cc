@@ -1,9 +1,11 @@
 #include "change/decimal.h"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cstdint>
 #include <format>
+#include <ranges>
 #include <vector>
 
 #include "base/error.h"
@@ -62,6 +64,12 @@ std::optional<Digits> Digits::Parse(std::string_view text) {
   }
   if (number.significant() == 0) number.exponent_ = 0;
   return number;
+}
+
+bool Digits::operator==(const Digits& other) const {
+  return negative_ == other.negative_ && exponent_ == other.exponent_ &&
+         std::ranges::equal(std::array{whole_, fraction_} | std::views::join,
+                            std::array{other.whole_, other.fraction_} | std::views::join);
 }
 
 std::optional<arrow::BasicDecimal256> Digits::Scaled(const Type& decimal) const {

@@ -23,6 +23,8 @@ class Digits final {
   // In units of the type's last place, if it fits exactly.
   [[nodiscard]] std::optional<arrow::BasicDecimal256> Scaled(const Type& decimal) const;
 
+  bool operator==(const Digits& other) const;
+
  private:
   bool negative_ = false;
   std::string_view whole_;

@@ -82,8 +82,9 @@ struct Arrangement {
 struct Schema {
   std::vector<Column> columns;
   std::vector<int> key;  // Positions in `columns`, or none for an append table. They are never NULL and never nested.
-  // If not -1, the position of a hidden list of int64. A change gives one element, its sequence number, and a column
-  // ignores a value whose number is below that of the value it has. A whole row holds those numbers, by position.
+  // If not -1, the position of a hidden list of int64. A change gives its sequence number, and how many columns there
+  // were when it was made. A column ignores a value whose number is below that of the value it has. A resolved row
+  // holds those numbers, by position.
   int sequences = -1;
   Arrangement arrangement;
 

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "change/decimal.h"
+#include "change/time_range.h"
 #include "change/value_text.h"
 
 namespace forebay {
@@ -20,20 +21,12 @@ bool IsInteger(Kind kind) { return kind >= Kind::kInt8 && kind <= Kind::kInt64; 
 bool IsFloat(Kind kind) { return kind == Kind::kFloat32 || kind == Kind::kFloat64; }
 bool IsLarge(int64_t number) { return number > kLargestExactFloat || number < -kLargestExactFloat; }
 
-bool InRange(Kind kind, int64_t count) {
-  switch (kind) {
-    case Kind::kDate:
-      return count >= -25'567 && count < 120'530;
-    case Kind::kTime:
-      return count >= 0 && count < kMicrosPerDay;
-    case Kind::kTimestampNs:
-      return count >= -25'567 * kMicrosPerDay * 1000 && count < 106'650 * kMicrosPerDay * 1000;
-    default:
-      return count >= -719'162 * kMicrosPerDay && count < 2'932'897 * kMicrosPerDay;
-  }
-}
+bool InRange(Kind kind, int64_t count) { return TimeRange::Of(kind).Holds(count); }
 
-bool DateFitsTimestamp(int64_t days) { return days >= -719'162 && days < 2'932'897; }
+bool DateFitsTimestamp(int64_t days) {
+  int64_t micros = 0;
+  return !__builtin_mul_overflow(days, kMicrosPerDay, &micros) && InRange(Kind::kTimestamp, micros);
+}
 
 // ClickHouse cannot name a tuple's element so.
 bool IsAwkward(std::string_view name) {

@@ -126,6 +126,10 @@ int Main(int count, char** words) {
     app.parse(count, words);
   } catch (const CLI::ParseError& error) {
     if (count == 1) std::cerr << app.help();
+    if (const auto unknown = app.remaining(true);
+        !unknown.empty() && std::string_view(error.what()).contains("subcommand")) {
+      std::cerr << Printable(std::format("There is no command '{}'.\n", unknown.front()));
+    }
     return app.exit(error) == 0 ? 0 : kMisused;
   }
   return 0;

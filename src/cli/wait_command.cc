@@ -4,6 +4,7 @@
 #include <future>
 #include <indicators/progress_bar.hpp>
 #include <iostream>
+#include <set>
 #include <utility>
 
 #include "base/waiting.h"
@@ -31,8 +32,12 @@ class Watcher final {
     const auto source = std::ranges::find_if(sources, [&](const Json& each) { return each.at("name") == name_; });
     if (source == sources.end()) return;
     Erase();
-    if (const std::string error = source->at("error"); std::exchange(error_, error) != error && !error.empty()) {
-      std::cerr << Printable(std::format("{} is retrying. {}\n", name_, error));
+    if (source->at("error") != "" && source->at("state") != "stopped")
+      Tell(std::format("{} is retrying. {}", name_, source->value("error", "")));
+    for (const Json& table : source->at("tables")) {
+      const std::string reason =
+          table.value("state", "") == "waiting" ? table.value("reason", "") : table.value("sql_error", "");
+      if (!reason.empty()) Tell(std::format("{} is waiting. {}", table.value("name", ""), reason));
     }
     if (!terminal_) return;
     drawn_ = true;
@@ -49,6 +54,10 @@ class Watcher final {
   }
 
  private:
+  void Tell(const std::string& line) {
+    if (told_.insert(line).second) std::cerr << Printable(line) << '\n';
+  }
+
   void Erase() {
     if (std::exchange(drawn_, false)) std::cerr << "\r\x1b[K";
   }
@@ -56,7 +65,7 @@ class Watcher final {
   const std::string name_;
   const bool terminal_ = isatty(STDERR_FILENO) != 0;
   bool drawn_ = false;
-  std::string error_;
+  std::set<std::string> told_;
 };
 
 }  // namespace

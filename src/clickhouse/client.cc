@@ -45,7 +45,9 @@ std::string Client::Send(const HttpRequest& request) {
 
 void Client::Execute(const std::string& sql) {
   // Wide tables have long definitions.
-  Send({.parameters = {{"max_query_size", "0"}, {"max_ast_elements", "0"}, {"max_expanded_ast_elements", "0"}},
+  Send({.parameters = {{"max_query_size", "100000000"},
+                       {"max_ast_elements", "10000000"},
+                       {"max_expanded_ast_elements", "10000000"}},
         .body = sql});
 }
 

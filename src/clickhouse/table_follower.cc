@@ -185,7 +185,15 @@ void TableFollower::Show(Client& client, const Target& target) {
   }
   client.Execute("CREATE DATABASE IF NOT EXISTS " + QuoteName(name_.database));
   client.Execute(EndLoadingSql(target.hidden));
-  client.Execute(CreateViewSql(name_, target.hidden, *target.schema, target.cursor.null_lists, comment));
+  try {
+    client.Execute(CreateViewSql(name_, target.hidden, *target.schema, target.cursor.null_lists, comment));
+  } catch (const Error& error) {
+    if (!std::string_view(error.what()).contains("(ARGUMENT_OUT_OF_BOUND)")) throw;
+    Fail(ErrorKind::kInvalid,
+         "The name {} is too long for ClickHouse, which takes three bytes for each one that is not an ASCII letter or "
+         "digit. Rename the table.",
+         name_.ToString());
+  }
   view_comment_ = comment;
 }
 

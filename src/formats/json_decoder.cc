@@ -14,12 +14,11 @@ namespace {
 namespace ondemand = simdjson::ondemand;
 
 constexpr size_t kFramingBytes = 5;
-constexpr size_t kFloatDigits = 17;
 
 [[noreturn]] void FailToParse(simdjson::error_code error) {
   std::string_view reason = simdjson::error_message(error);
   if (const size_t colon = reason.find(": "); colon != std::string_view::npos) reason.remove_prefix(colon + 2);
-  Fail(ErrorKind::kDamaged, "It is not valid JSON: {}", reason);
+  Fail(ErrorKind::kDamaged, "It is not valid JSON. {}", reason.substr(0, reason.find("  ")));
 }
 
 template <typename T>
@@ -28,6 +27,19 @@ template <typename T>
     FailToParse(result.error());
   }
   return std::move(result).value_unsafe();
+}
+
+// Whether the digits are how the float is written, as briefly as possible or to that many places.
+bool Spells(const Digits& digits, double real) {
+  if (digits.significant() <= std::numeric_limits<double>::digits10) return true;
+  if (digits.significant() > std::numeric_limits<double>::max_digits10) return false;
+  std::array<char, 32> text;
+  const auto matches = [&](auto... places) {
+    return *Digits::Parse(
+               {text.data(),
+                std::to_chars(text.begin(), text.end(), real, std::chars_format::scientific, places...).ptr}) == digits;
+  };
+  return matches() || matches(static_cast<int>(digits.significant()) - 1);
 }
 
 // `token` may end in blanks.
@@ -40,8 +52,8 @@ Value ReadNumber(std::string_view token) {
   const auto digits = Digits::Parse(token);
   if (!digits) FailToParse(simdjson::NUMBER_ERROR);
   double real = 0;
-  const bool is_float = end != token.end() && digits->significant() <= kFloatDigits &&
-                        std::from_chars(token.begin(), token.end(), real).ec == std::errc();
+  const bool is_float = end != token.end() && std::from_chars(token.begin(), token.end(), real).ec == std::errc() &&
+                        Spells(*digits, real);
   return is_float ? Value::Real(real) : Value::Text(token, Kind::kDecimal);
 }
 

@@ -142,6 +142,14 @@ void Loader::LoadInto(Destination& destination, const Value& value) {
   for (std::string_view& name : unwrapped_.key) name = Renamed(destination.options->shape, name);
   for (RowChange& change : unwrapped_.changes) {
     const auto key = table.KeyNames(unwrapped_.key);
+    // The delete before a tombstone had the whole row. The tombstone has only the source's key, which may not be ours.
+    const auto in_row = [&](std::string_view name) {
+      return std::ranges::contains(change.row.children(), name,
+                                   [&](const Value& field) { return Renamed(destination.options->shape, field.name); });
+    };
+    if (value.null() && plan_.encoding.format == Format::kDebezium &&
+        (key.empty() || !std::ranges::all_of(key, in_row)))
+      continue;
     if (key.empty() && change.action != Action::kTruncate) {
       Fail(ErrorKind::kDamaged, "It does not say what its table's key is. Name the key with --key.");
     }
@@ -190,7 +198,7 @@ std::span<const Value> Loader::WithKey(std::span<const Value> fields, std::span<
     if (Key().has_fields()) {
       const auto parts = Key().children();
       const auto named = std::ranges::find(parts, name, [&](const Value& field) { return Renamed(shape, field.name); });
-      part = named != parts.end() ? &*named : parts.size() == 1 && key.size() == 1 ? parts.data() : nullptr;
+      part = named != parts.end() ? &*named : nullptr;
     }
     if (part == nullptr || part->null()) {
       Fail(ErrorKind::kDamaged, "It has no {}, which is in the table's key, in its value or in its key.", name);

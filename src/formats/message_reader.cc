@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "formats/avro_decoder.h"
+#include "formats/connect_json_decoder.h"
 #include "formats/json_decoder.h"
 
 namespace forebay::formats {
@@ -36,7 +37,7 @@ MessageReader::MessageReader(const Encoding& encoding, const std::stop_token& st
   } else if (maybe_avro && registry_) {
     values_ = MakeAvroDecoder(*registry_, /*or_json=*/encoding.format == Format::kDebezium);
   } else if (encoding.format != Format::kRaw) {
-    values_ = MakeJsonDecoder();
+    values_ = encoding.format == Format::kDebezium ? MakeConnectJsonDecoder() : MakeJsonDecoder();
   }
 }
 

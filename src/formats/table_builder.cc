@@ -91,7 +91,13 @@ void TableBuilder::Add(const Row& row, const Message& message, int64_t ordinal, 
     columns_.emplace(options_, key, row.fields, !key.empty() && row.action == Action::kMerge);
     NoteKey();
   }
-  PlaceFields(row.fields, arena);
+  std::span<const Value> fields = row.fields;
+  if (row.action == Action::kDelete) {
+    const std::span<Value> key = arena.Values(fields.size());
+    const auto in_key = [&](const Value& field) { return std::ranges::contains(key_names_, field.name); };
+    fields = {key.begin(), std::ranges::copy_if(fields, key.begin(), in_key).out};
+  }
+  PlaceFields(fields, arena);
   Prepare(row, message, arena);
   while (!AppendAll(arena)) batch_.Restart();
   const Op op = row.action == Action::kDelete ? Op::kDelete : key_names_.empty() ? Op::kInsert : Op::kUpsert;
@@ -133,7 +139,7 @@ Value TableBuilder::Converted(size_t position, const Type& type, Arena& arena) c
        Excerpt(*values_[position]), type.ToString());
 }
 
-// A list of one number, or NULL for a row that needs none.
+// As Schema::sequences takes it, or NULL for a row that needs none.
 Value TableBuilder::SequenceOf(const Row& row, Arena& arena) const {
   static const Type kInteger{.kind = Kind::kInt64, .large = true};
   static const Type kTime{Kind::kTimestampTz};
@@ -149,7 +155,8 @@ Value TableBuilder::SequenceOf(const Row& row, Arena& arena) const {
   if (!number)
     Fail(ErrorKind::kDamaged, "Its sequence column {} holds {}, which is neither an integer nor a time.",
          options_.sequence, Excerpt(*field));
-  return Value::Nested(Kind::kList, {Keep(Value::Integer(number->integer), arena), 1});
+  const int64_t columns = columns_ ? static_cast<int64_t>(columns_->size()) : 0;
+  return Value::Nested(Kind::kList, arena.Keep(std::array{Value::Integer(number->integer), Value::Integer(columns)}));
 }
 
 // Gives every column its value, and lists those that keep the one they have.

@@ -3,6 +3,7 @@
 #include <arrow/array.h>
 #include <arrow/array/util.h>
 #include <arrow/io/interfaces.h>
+#include <arrow/io/memory.h>
 #include <arrow/record_batch.h>
 #include <arrow/scalar.h>
 
@@ -25,7 +26,12 @@ RunReader::RunReader(Lake& lake, std::shared_ptr<const Schema> schema, const cat
                 run.file.empty() ? arrow::Buffer::FromString(transaction.RunData(run.id)) : nullptr) {}
 
 ParquetFile& RunReader::File() {
-  if (!file_) file_ = std::make_shared<ParquetFile>(lake_->storage.Open(run_.file), run_.file);
+  if (file_) return *file_;
+  // Parquet's own checksums cover neither its page headers nor its footer.
+  const auto file =
+      verified_ ? lake_->storage.Open(run_.file) : std::make_shared<arrow::io::BufferReader>(ReadStoredBytes());
+  file_ = std::make_shared<ParquetFile>(file, run_.file);
+  verified_ = true;
   return *file_;
 }
 

@@ -52,6 +52,7 @@ class RunReader final {
   std::shared_ptr<arrow::Schema> arrow_schema_;
   Batch decoded_;
   std::shared_ptr<ParquetFile> file_;
+  bool verified_ = false;
   std::vector<std::string> first_keys_;
 };
 

@@ -28,8 +28,10 @@ std::vector<int64_t> NumbersAt(const arrow::Array& column, int32_t row) {
 }
 
 // Returns the ids of the columns that keep their values.
-std::vector<int32_t> Advance(const Schema& schema, RowState& state, Op op, int64_t number,
+std::vector<int32_t> Advance(const Schema& schema, RowState& state, Op op, const std::vector<int64_t>& given,
                              std::span<const int32_t> absent) {
+  const int64_t number = given.at(0);
+  const int64_t known_columns = given.at(1);
   const int64_t newest = state.numbers.empty() ? kNever : std::ranges::max(state.numbers);
   const bool late = number < newest;
   if (op == Op::kDelete && !(late && state.exists)) {
@@ -48,7 +50,7 @@ std::vector<int32_t> Advance(const Schema& schema, RowState& state, Op op, int64
     const bool sent = next_absent == absent.end() || *next_absent != id;
     if (!sent) ++next_absent;
     if (position == schema.sequences) continue;
-    if (sent && op != Op::kDelete && number >= state.numbers[position]) {
+    if (sent && position < known_columns && op != Op::kDelete && number >= state.numbers[position]) {
       state.numbers[position] = number;
     } else if (!std::ranges::contains(schema.key, position)) {
       kept.push_back(id);
@@ -93,7 +95,7 @@ Batch ApplySequences(const Schema& schema, const Batch& changes, std::span<RunRe
         const int32_t at = found.row_of_key[partial->key];
         state = at < 0 ? RowState() : RowState{!found.deleted[at], NumbersAt(*found.columns.front(), at)};
       }
-      kept = Advance(schema, state, ops[row], NumbersAt(*given_numbers, row).at(0), partials.AbsentIds(row));
+      kept = Advance(schema, state, ops[row], NumbersAt(*given_numbers, row), partials.AbsentIds(row));
       ops[row] = state.exists ? Op::kUpsert : Op::kDelete;
     } else {
       state = {.exists = ops[row] != Op::kDelete, .numbers = NumbersAt(*given_numbers, row)};

@@ -55,7 +55,11 @@ Relay::Output NextOutput(Relay& relay, const std::function<bool()>& client_gone,
 void Answer(const Route& route, const httplib::Request& http, httplib::Response& response,
             const std::stop_token& stop) {
   Request request{.parameters = {http.path_params.begin(), http.path_params.end()}, .body = http.body};
-  request.parameters.insert(http.params.begin(), http.params.end());
+  // Not http.params, which takes in the body if curl -d has called it a form.
+  httplib::Params query;
+  if (const size_t mark = http.target.find('?'); mark != std::string::npos)
+    httplib::detail::parse_query_text(http.target.substr(mark + 1), query);
+  request.parameters.insert(query.begin(), query.end());
   const auto relay =
       std::make_shared<Relay>([&route, request](const ByteSink& sink, const std::stop_token& own_stop) mutable {
         request.stop = own_stop;

@@ -106,8 +106,8 @@ TEST(HttpEndpoint, LoginIsDecodedAndKeptOutOfTheUrl) {
   EXPECT_EQ(endpoint.password, "p@ss/");
 }
 
-TEST(HttpEndpoint, PasswordWithTheseUnescapedMarksIsNotShown) {
-  for (const char mark : std::string_view("@?:%&[ ")) {
+TEST(HttpEndpoint, PasswordThatShouldHaveBeenEscapedIsNeverShown) {
+  for (const char mark : std::string_view("@/?:%&#[ ")) {
     for (const char* start : {"", "SECRET", "4321"}) {
       const std::string url = std::format("http://ann:{}{}SECRET@example.test", start, mark);
       std::string shown;

@@ -77,6 +77,17 @@ TEST_F(LakeDamage, FileThatIsHandedOnIsCheckedInEveryByte) {
   }
 }
 
+TEST_F(LakeDamage, NoFlippedBitGivesAScanOtherRows) {
+  for (size_t at = 0; at < bytes.size(); ++at) {
+    FlipBit(at);
+    try {
+      EXPECT_EQ(lake.Read(kTable), rows) << "byte " << at << " of " << bytes.size();
+    } catch (const Error& error) {
+      EXPECT_EQ(error.kind(), ErrorKind::kDamaged) << "byte " << at << ": " << error.what();
+    }
+  }
+}
+
 TEST_F(LakeDamage, ChangedCommitInTheCatalogIsNoticed) {
   lake.Create(kOther, rows);
   const catalog::Run run = lake.Runs(lake.Table(kOther).visible).at(0);

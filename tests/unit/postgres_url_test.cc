@@ -44,12 +44,10 @@ TEST(PostgresUrl, UnknownParameterIsNamedWithoutItsValue) {
   EXPECT_FALSE(Shown(url).contains("SECRET"));
 }
 
-TEST(PostgresUrl, PasswordWithTheseUnescapedMarksIsNotShown) {
+TEST(PostgresUrl, PasswordThatShouldHaveBeenEscapedIsNeverShown) {
   const std::string_view marks = "@/?:%&=#,[ '";
   for (const char first : marks) {
     for (const char second : marks) {
-      // libpq reads that as a valid URL, of a database with @ in its name.
-      if (first == '@' && second == '/') continue;
       for (const char* start : {"", "SECRET", "4321"}) {
         const std::string url = std::format("postgres://ann:{}{}SECRET{}SECRET@db/shop", start, first, second);
         const std::string shown = Shown(url);
