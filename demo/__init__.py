@@ -1,1 +1,1 @@
-"""A small shop in a throwaway PostgreSQL, mirrored live."""
+"""A small shop in a throwaway PostgreSQL, mirrored live, and a Kafka topic of its clicks."""

@@ -1,4 +1,4 @@
-"""The demo's queries. Each is valid in both PostgreSQL and ClickHouse, where the tables are shop.NAME."""
+"""The demo's queries. Each is valid in PostgreSQL and in ClickHouse, where the tables are shop.NAME and web.clicks."""
 
 import json
 from decimal import Decimal
@@ -17,6 +17,10 @@ QUERIES = {
         "SELECT name, sum(quantity) AS sold "
         "FROM shop.orders AS o JOIN shop.products AS p ON p.id = o.product_id "
         "GROUP BY name ORDER BY sold DESC, name LIMIT 3"
+    ),
+    "Clicks from Kafka, by the country of the customer in PostgreSQL": (
+        "SELECT country, count(*) AS clicks, count(*) FILTER (WHERE action = 'add_to_cart') AS added_to_cart "
+        "FROM web.clicks AS k JOIN shop.customers AS c ON c.id = k.customer_id GROUP BY country ORDER BY country"
     ),
     "Latest orders": "SELECT id, customer_id, total, status FROM shop.orders ORDER BY id DESC LIMIT 3",
 }
