@@ -26,8 +26,9 @@ dependencies:
   - indicators=2.3
   - libedit=3.1
   - xxhash=0.8
-  - librdkafka=2.14
+  - librdkafka=2.14  # A topic that is made again is noticed by a line in its debug log.
   - simdjson=4.6
+  - re2=2025.11
   # Tests, benchmarks and the demo
   - gtest=1.17
   - rapidcheck=2023.4.13

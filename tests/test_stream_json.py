@@ -221,3 +221,11 @@ def test_raw_format_keeps_bytes_that_are_not_text(stream):
     stream.add("--format", "raw")
     assert stream.column("hex(value)", order="value") == ["61", "FFFE"]
     assert len(stream.lake_rows()) == 2
+
+
+def test_empty_and_missing_arrays_stay_apart_as_text(stream):
+    stream.add()
+    stream.send({"id": 1, "v": [1]}, {"id": 2, "v": []}, {"id": 3})
+    stream.wait()
+    stream.send({"id": 4, "v": "x"})
+    assert stream.column("v") == ["[1]", "[]", None, "x"]

@@ -1,5 +1,6 @@
 """A keyed stream assembles each object from partial messages."""
 
+import json
 import random
 
 import pytest
@@ -184,3 +185,12 @@ def test_with_a_sequence_any_order_of_arrival_gives_the_same_objects(lone_stream
         for message in sorted(sent, key=lambda message: message["v"]):
             objects.setdefault(message["id"], {}).update(message)
         assert_holds(stream, objects)
+
+
+def test_overflow_is_assembled_field_by_field(stream):
+    stream.add("--key", "id", "--max-columns", "2")
+    stream.send({"id": 1, "a": 1, "x": [1, {"q": '",}'}], "y": 1}, {"id": 1, "z": 10**30})
+    stream.wait()
+    stream.send({"id": 1, "y": 2}, {"id": 1, "a": 3})
+    [row] = stream.rows()
+    assert (row["a"], json.loads(row["_extra"])) == (3, {"x": [1, {"q": '",}'}], "y": 2, "z": 10**30})

@@ -219,3 +219,9 @@ def test_status_shows_position_counts_and_delay(stream):
     assert 50_000 <= delay["p50"] <= delay["p90"] <= delay["p99"] <= delay["max"]
     assert stream.name in stream.forebay.run("status")
     assert stream.name in stream.forebay.run("stream", "list")
+
+
+def test_explode_keeps_a_message_without_elements(stream):
+    stream.send({"id": 1, "tags": ["a", "b"]}, {"id": 2, "tags": []}, {"id": 3})
+    stream.add("--explode", "tags")
+    assert [(row["id"], row["tags"]) for row in stream.rows()] == [(1, "a"), (1, "b"), (2, None), (3, None)]

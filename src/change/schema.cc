@@ -69,8 +69,9 @@ std::string Column::stored_name() const {
 
 std::string Schema::Serialize() const {
   const auto& [order, time, partition, lake_days, sql_days] = arrangement;
-  Json json{{"key", key},   {"columns", Json::array()}, {"sequences", sequences}, {"order", order},
-            {"time", time}, {"partition", partition},   {"lake_days", lake_days}, {"sql_days", sql_days}};
+  Json json{
+      {"key", key},   {"columns", Json::array()}, {"sequences", sequences}, {"patches", patches},  {"order", order},
+      {"time", time}, {"partition", partition},   {"lake_days", lake_days}, {"sql_days", sql_days}};
   for (const Column& column : columns) {
     json["columns"].push_back({{"id", column.id},
                                {"name", column.name},
@@ -86,6 +87,7 @@ Schema Schema::Deserialize(std::string_view text) {
   const Json json = Json::parse(text);
   Schema schema{.key = json.at("key"),
                 .sequences = json.at("sequences"),
+                .patches = json.at("patches"),
                 .arrangement = {.order = json.at("order"),
                                 .time = json.at("time"),
                                 .partition = json.at("partition"),

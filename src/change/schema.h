@@ -86,6 +86,9 @@ struct Schema {
   // were when it was made. A column ignores a value whose number is below that of the value it has. A resolved row
   // holds those numbers, by position.
   int sequences = -1;
+  // If not -1, the position of a text column of JSON objects. A change that names it as absent, and yet holds one, adds
+  // those members to the row's.
+  int patches = -1;
   Arrangement arrangement;
 
   [[nodiscard]] bool keyed() const { return !key.empty(); }

@@ -42,8 +42,9 @@ Type DecimalOf(int64_t before, int64_t after) {
 }
 
 Type AsMap(const Type& type) {
+  if (type.kind != Kind::kStruct) return Type::MapOf(type.children.front());
   Type values{Kind::kUnknown};
-  for (const Type& child : type.children) values = Widen(values, child);
+  for (const Type& child : type.children) values = values.kind == Kind::kUnknown ? child : Widen(values, child);
   return Type::MapOf(values);
 }
 

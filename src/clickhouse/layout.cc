@@ -23,6 +23,8 @@ constexpr std::string_view kTableSettings =
     "fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 10, "
     "allow_nullable_key = 1";
 
+// With no FINAL to pay for each part, it is cheaper to merge many at once, and each row less often.
+constexpr std::string_view kAppendSettings = ", merge_selector_base = 20";
 // Until a table is shown nobody reads it, and merging a few parts at a time would write its rows again and again.
 constexpr std::string_view kWhileLoading = "min_parts_to_merge_at_once";
 constexpr int kPartsToMergeWhileLoading = 64;
@@ -38,6 +40,26 @@ bool IsStored(const Schema& schema, const Column& column) {
 std::string Definition(const Column& column) {
   return std::format("{} {}", column.stored_name(), TypeName(column.type, column.nullable));
 }
+
+// Rows that are never replaced are written about once, so they repay a codec that costs a little more.
+std::string Codec(const Schema& schema, const Column& column) {
+  if (schema.keyed()) return "";
+  switch (column.type.kind) {
+    case Kind::kInt32:
+    case Kind::kInt64:
+      return " CODEC(T64, ZSTD(1))";
+    case Kind::kTimestamp:
+    case Kind::kTimestampTz:
+    case Kind::kTimestampNs:
+      return " CODEC(Delta, ZSTD(1))";
+    default:
+      return " CODEC(ZSTD(1))";
+  }
+}
+
+// A nested column whose type was inferred may yet become text, and must then tell an empty value from a missing one.
+bool HasSentFlag(const Column& column) { return column.type.nested() && column.revision > 0; }
+std::string SentFlag(const Column& column) { return std::format("c{}_sent", column.id); }
 
 std::string StoredNames(const Schema& schema, const std::vector<int>& positions) {
   return Join(positions, ", ", [&](int position) { return schema.columns[position].stored_name(); });
@@ -89,12 +111,14 @@ std::string CreateHiddenSql(const TableName& hidden, const Schema& schema, const
   std::string columns;
   for (const Column& column : schema.columns) {
     if (!IsStored(schema, column)) continue;
-    columns += Definition(column) + ", ";
+    columns += Definition(column) + Codec(schema, column) + ", ";
+    if (HasSentFlag(column)) columns += SentFlag(column) + " UInt8, ";
     if (HasNullFlag(column)) columns += NullFlag(column) + " UInt8, ";
   }
-  return std::format("CREATE TABLE {} ({}{} SETTINGS {}, {} = {} COMMENT {}", Qualified(hidden), columns,
-                     schema.keyed() ? KeyedEnding(schema) : AppendEnding(schema), kTableSettings, kWhileLoading,
-                     kPartsToMergeWhileLoading, QuoteText(comment));
+  return std::format("CREATE TABLE {} ({}{} SETTINGS {}{}, {} = {} COMMENT {}", Qualified(hidden), columns,
+                     schema.keyed() ? KeyedEnding(schema) : AppendEnding(schema), kTableSettings,
+                     schema.keyed() ? "" : kAppendSettings, kWhileLoading, kPartsToMergeWhileLoading,
+                     QuoteText(comment));
 }
 
 std::vector<std::string> GrowHiddenSql(const TableName& hidden, const Schema& from, const Schema& to) {
@@ -106,10 +130,18 @@ std::vector<std::string> GrowHiddenSql(const TableName& hidden, const Schema& fr
     const Column& column = to.columns[position];
     const Column* old = position < from.columns.size() ? &from.columns[position] : nullptr;
     if ((old != nullptr && old->revision == column.revision) || !IsStored(to, column)) continue;
+    if (HasSentFlag(column)) adds.push_back(std::format("ADD COLUMN IF NOT EXISTS {} UInt8", SentFlag(column)));
     adds.push_back("ADD COLUMN IF NOT EXISTS " + Definition(column));
-    if (old == nullptr || old->type.kind == Kind::kUnknown) continue;
+    if (old == nullptr || old->type.kind == Kind::kUnknown) {
+      adds.back() += Codec(to, column);
+      continue;
+    }
     drops.push_back("DROP COLUMN IF EXISTS " + column.stored_name());
-    adds.back() += " DEFAULT " + WidenSql(old->stored_name(), old->type, column.type);
+    const std::string value =
+        HasSentFlag(*old) && !column.type.nested()
+            ? std::format("if({} = 1, toJSONString({}), NULL)", SentFlag(*old), old->stored_name())
+            : WidenSql(old->stored_name(), old->type, column.type);
+    adds.back() += " DEFAULT " + value + Codec(to, column);
     fills.push_back("MATERIALIZE COLUMN " + column.stored_name());
     endings.push_back(std::format("MODIFY COLUMN {} REMOVE DEFAULT", column.stored_name()));
   }
@@ -164,6 +196,7 @@ Batch ToHiddenRows(const Schema& schema, const Batch& changes, NullLists& null_l
   for (int position = 0; const Column& column : schema.columns) {
     const ArrayPtr values = changes->column(position++);
     if (IsStored(schema, column)) add(column.stored_name(), values);
+    if (HasSentFlag(column)) add(SentFlag(column), Flags(rows, [&](int64_t row) { return values->IsValid(row); }));
     if (!HasNullFlag(column)) continue;
     add(NullFlag(column), Flags(rows, [&](int64_t row) {
           const bool null = values->IsNull(row) && ops[row] != Op::kDelete;

@@ -162,8 +162,12 @@ void Loader::AddChange(const Destination& destination, TableBuilder& table, cons
                        std::span<const std::string_view> key) {
   const Shape& shape = destination.options->shape;
   const auto add = [&](Action action, std::span<const Value> fields) {
-    table.Add({.action = action, .fields = fields, .unavailable = change.unavailable, .key = key}, *message_,
-              NextOrdinal(), arena_);
+    table.Add({.action = action,
+               .fields = fields,
+               .unavailable = change.unavailable,
+               .key = key,
+               .assembles = !destination.envelope},
+              *message_, NextOrdinal(), arena_);
     if (++rows_added_ == 2) bytes_at_check_ = table.bytes();
     if (rows_added_ > 2 && table.bytes() > bytes_at_check_ + kMostBytesOfAMessage) {
       Fail(ErrorKind::kDamaged, "Its rows take more than {} MiB.", kMostBytesOfAMessage >> 20);

@@ -100,13 +100,15 @@ void ShapeRow(const Shape& shape, const Value& row, Arena& arena,
   Value kept = row;
   for (const std::string& path : shape.drop) kept = Edited(kept, path, nullptr, arena);
   const Value* list = shape.explode.empty() ? nullptr : Locate(kept, shape.explode);
-  if (shape.explode.empty() || (list != nullptr && !list->null() && list->kind != Kind::kList)) {
-    emit(Finished(shape, kept, arena));
-  } else if (list != nullptr && list->kind == Kind::kList) {
-    for (Arena scratch; const Value& element : list->children()) {
-      scratch.Clear();
-      emit(Finished(shape, Edited(kept, shape.explode, &element, scratch), scratch));
-    }
+  if (list == nullptr || list->kind != Kind::kList) {
+    const bool missing = list != nullptr && list->null();
+    emit(Finished(shape, missing ? Edited(kept, shape.explode, nullptr, arena) : kept, arena));
+    return;
+  }
+  if (list->size == 0) emit(Finished(shape, Edited(kept, shape.explode, nullptr, arena), arena));
+  for (Arena scratch; const Value& element : list->children()) {
+    scratch.Clear();
+    emit(Finished(shape, Edited(kept, shape.explode, &element, scratch), scratch));
   }
 }
 

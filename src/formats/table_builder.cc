@@ -4,25 +4,14 @@
 #include "change/typing.h"
 #include "change/value_text.h"
 #include "formats/conversion.h"
+#include "formats/fields.h"
 
 namespace forebay::formats {
 namespace {
 
 using From = ColumnRule::From;
 
-constexpr Value kNull{};
-constexpr size_t kLongestExcerpt = 60;
-
 const Value* Keep(const Value& value, Arena& arena) { return &(arena.Values(1).front() = value); }
-
-std::string Excerpt(const Value& value) {
-  std::string text;
-  WriteJson(value, text);
-  if (text.size() <= kLongestExcerpt) return text;
-  size_t end = kLongestExcerpt;
-  while ((text[end] & 0xc0) == 0x80) --end;
-  return text.substr(0, end) + "...";
-}
 
 Value FactOf(const Message& message, Fact fact) {
   switch (fact) {
@@ -88,7 +77,7 @@ void TableBuilder::Add(const Row& row, const Message& message, int64_t ordinal, 
     if (row.action == Action::kDelete) return;
     SequenceOf(row, arena);
     const auto key = KeyNames(row.key);
-    columns_.emplace(options_, key, row.fields, !key.empty() && row.action == Action::kMerge);
+    columns_.emplace(options_, key, row.fields, !key.empty() && row.assembles);
     NoteKey();
   }
   std::span<const Value> fields = row.fields;
@@ -180,6 +169,8 @@ void TableBuilder::Prepare(const Row& row, const Message& message, Arena& arena)
     } else if (value == nullptr) {
       value = &kNull;
       if (merges || std::ranges::contains(row.unavailable, column.name)) absent_.push_back(column.id);
+    } else if (rule.from == From::kOverflow) {
+      if (merges) absent_.push_back(column.id);
     } else {
       if (rule.declared != nullptr) value = Keep(Converted(position, *rule.declared, arena), arena);
       columns_->Observe(position, *value);

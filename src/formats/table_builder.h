@@ -15,6 +15,7 @@ struct Row {
   std::span<const Value> fields;
   std::span<const std::string_view> unavailable;
   std::span<const std::string_view> key;  // What the message says that its key is.
+  bool assembles = false;                 // It is no change of another table, but a part of an object.
 };
 
 // What has happened to a table, in this order.

@@ -15,6 +15,7 @@ using From = ColumnRule::From;
 constexpr std::string_view kOverflow = "_extra";
 constexpr std::string_view kSequences = "_sequences";
 constexpr size_t kMostFields = 200;
+constexpr int kMostLevels = 16;
 constexpr size_t kMostDeclaredLeaves = 5000;
 constexpr size_t kLongestName = 255;
 
@@ -62,6 +63,12 @@ Type FixedType(const Value& value) {
   if (type.kind == Kind::kDecimal)
     type.precision = type.precision > kMaxDecimal128Digits ? kMaxDecimalDigits : kMaxDecimal128Digits;
   return type.kind >= Kind::kUnknown ? Type{Kind::kText} : type;
+}
+
+// Arrow's readers refuse types that nest much deeper. What lies below is JSON text.
+void CutDepth(Type& type, int levels = kMostLevels) {
+  if (levels == 0 && type.nested()) type = {Kind::kText};
+  for (Type& child : type.children) CutDepth(child, levels - 1);
 }
 
 std::vector<std::string> Names(const Schema& schema, const std::vector<int>& positions) {
@@ -156,6 +163,7 @@ void TableColumns::AddWhatIsAskedFor() {
 size_t TableColumns::Add(std::string_view name, const Type& type) {
   const size_t position = schema_.columns.size();
   Column column{.id = static_cast<int>(position) + 1, .name = std::string(name), .type = Widen({Kind::kUnknown}, type)};
+  CutDepth(column.type);
   // In SQL, a nested value that is missing is an empty one.
   column.nullable = !column.type.nested();
   schema_.columns.push_back(std::move(column));
@@ -195,8 +203,8 @@ std::optional<size_t> TableColumns::Place(const Value& field) {
 }
 
 size_t TableColumns::PlaceOverflow() {
-  const auto found = positions_.find(kOverflow);
-  return found == positions_.end() ? Add(kOverflow, {Kind::kText}) : found->second;
+  if (schema_.patches < 0) schema_.patches = static_cast<int>(Add(kOverflow, {Kind::kText}));
+  return schema_.patches;
 }
 
 void TableColumns::ObserveType(size_t position, const Type& type) {
@@ -221,6 +229,7 @@ void TableColumns::WidenFor(size_t position, const Value& value) {
 
 void TableColumns::Retype(size_t position, Type type) {
   Column& column = schema_.columns[position];
+  CutDepth(type);
   if (type == column.type) return;
   leaves_ += CountLeaves(type) - CountLeaves(column.type);
   if (!ArrowType(type)->Equals(ArrowType(column.type))) ++column.revision;

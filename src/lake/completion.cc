@@ -1,11 +1,13 @@
 #include "lake/completion.h"
 
 #include <arrow/array.h>
+#include <arrow/array/array_binary.h>
 #include <arrow/array/concatenate.h>
 #include <arrow/array/util.h>
 #include <arrow/record_batch.h>
 
 #include <algorithm>
+#include <deque>
 #include <map>
 #include <numeric>
 #include <ranges>
@@ -14,9 +16,11 @@
 
 #include "base/arrow_status.h"
 #include "base/error.h"
+#include "change/column_builder.h"
 #include "lake/keys.h"
 #include "lake/lookup.h"
 #include "lake/partials.h"
+#include "lake/patches.h"
 
 namespace forebay::lake {
 namespace {
@@ -32,6 +36,27 @@ std::map<int, std::vector<const Partial*>> ByAbsentColumn(const Schema& schema, 
     if (auto entry = by_id.extract(schema.columns[position].id)) by_position[position] = std::move(entry.mapped());
   }
   return by_position;
+}
+
+// `values` are the batch's own, and then those that were looked up. Null if the result would pass `max_bytes`.
+ArrayPtr ApplyPatches(const arrow::Array& values, const RowIndexes& previous, std::span<const Partial* const> patching,
+                      size_t max_bytes) {
+  const auto& texts = static_cast<const arrow::StringArray&>(values);
+  std::vector<std::string_view> objects(texts.length());
+  for (int64_t row = 0; row < texts.length(); ++row) objects[row] = texts.IsNull(row) ? "" : texts.GetView(row);
+  std::deque<std::string> merged;
+  size_t bytes = 0;
+  for (const Partial* partial : patching) {
+    std::string_view& object = objects[partial->row];
+    const std::string_view before = previous[partial->row] < 0 ? "" : objects[previous[partial->row]];
+    if (!before.empty()) object = object.empty() ? before : merged.emplace_back(Patched(before, object));
+    bytes += object.size();
+    if (bytes > max_bytes) return nullptr;
+  }
+  ColumnBuilder column({Kind::kText});
+  for (const std::string_view object : std::span(objects).first(previous.size()))
+    object.empty() ? column.AppendNull() : column.AppendBytes(object);
+  return arrow::MakeArray(column.Finish(values.type()));
 }
 
 }  // namespace
@@ -64,6 +89,12 @@ Batch CompleteRows(const Schema& schema, const Batch& changes, std::span<RunRead
   for (auto looked_up = found->columns.begin(); const auto& [position, lackers] : lacking) {
     ArrayPtr values = changes->column(position);
     if (const ArrayPtr& more = *looked_up++) values = Unwrap(arrow::Concatenate({values, more}));
+    if (position == schema.patches) {
+      values = ApplyPatches(*values, previous, lackers, max_bytes);
+      if (!values) return nullptr;
+      completed = ReplaceColumn(completed, position, values);
+      continue;
+    }
     RowIndexes source = AllRows(rows);
     for (const Partial* partial : lackers) {
       const int32_t from = previous[partial->row];
