@@ -2,10 +2,13 @@
 
 import json
 import random
+import time
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
 import pytest
+
+from harness import wait_until
 
 SCALARS = [
     *("1", "-7", "1000000000000000", "9007199254740993", "18446744073709551615", "1" + "0" * 50),
@@ -126,3 +129,122 @@ def test_commands_while_rows_arrive_and_an_object_grows_lose_and_double_nothing(
     assert stream.column("id") == list(range(rounds * rows))
     assert [content(o) for o in stream.column("o")] == [{f"k{i // rows}": 1} for i in range(rounds * rows)]
     assert len(stream.dead_letters()) == stream.status()["dead_letters"] == rounds
+
+
+@pytest.mark.parametrize(("opening", "closing"), [('{"a":', "}"), ('{"a.b":', "}"), ("[", "]")])
+def test_the_deepest_message_is_loaded(stream, opening, closing):
+    message = '{"v":' + opening * 62 + "1" + closing * 62 + "}"
+    stream.send(message.encode())
+    stream.add()
+    assert content(stream.rows()) == content([message])
+
+
+def test_half_a_surrogate_pair_stops_nothing_and_leaves_the_lake_readable(stream):
+    stream.send(rb'{"a\ud800":1}', rb'{"o":{"a\ud800":1}}', rb'{"text":"x\ud800"}')
+    stream.add()
+    assert len(stream.lake_rows()) + len(stream.dead_letters()) == 3
+
+
+def test_a_retention_in_sql_can_be_lifted(stream):
+    stream.send({"id": 1})
+    stream.add("--partition-by", "day", "--sql-days", "10")
+    stream.wait()
+    stream.add("--partition-by", "day", "--replace")
+    stream.wait()
+    stream.send({"id": 2}, timestamp=1000)
+    assert stream.column("id") == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [([], ["--format", "debezium"]), (["--key", "id"], []), ([], ["--columns", "ts DateTime64"])],
+)
+def test_replace_refuses_what_the_table_cannot_become(stream, before, after):
+    stream.send({"id": 1, "ts": "2026-01-01T00:00:00Z"})
+    stream.add(*before)
+    stream.wait()
+    result = stream.forebay.attempt("stream", "add", stream.name, *stream.options("--replace", *after))
+    assert result.returncode != 0
+    assert "new table" in result.stderr
+
+
+def test_a_tombstone_deletes_only_from_the_routes_whose_key_it_names(stream):
+    stream.send({"type": "orders", "order_id": 7}, {"type": "users", "user_id": 7})
+    stream.send(None, key={"order_id": 7})
+    stream.add(
+        *("--route-by", "type"),
+        *("--route", f"orders --table {stream.name}.orders --key order_id"),
+        *("--route", f"users --table {stream.name}.users --key user_id"),
+    )
+    assert stream.rows("orders") == []
+    assert stream.rows("users", "user_id") == [{"user_id": 7}]
+    assert stream.dead_letters() == []
+
+
+def test_two_streams_cannot_name_one_table(stream):
+    stream.add("--key", "id")
+    second = stream.forebay.attempt("stream", "add", "second", *stream.options("--key", "id"))
+    assert second.returncode == 1
+    assert f"is fed by {stream.name}" in second.stderr
+
+
+def test_replay_asks_before_it_overwrites_newer_rows(stream):
+    stream.send({"id": 1, "v": "old", "n": "x"}, {"id": 1, "v": "new"})
+    stream.add("--key", "id", "--columns", "n Int32")
+    assert stream.column("v") == ["new"]
+    stream.add("--key", "id", "--drop", "n", "--replace")
+    assert "--overwrite" in stream.forebay.attempt("stream", "replay", stream.name).stderr
+    assert stream.column("v") == ["new"]
+    stream.forebay.run("stream", "replay", stream.name, "--overwrite")
+    assert stream.column("v") == ["old"]
+
+
+def test_timestamps_of_messages_can_be_the_sequence(stream):
+    stream.add("--key", "id", "--sequence", "_event_time")
+    now = int(time.time() * 1000)
+    stream.send({"id": 1, "v": "new"}, timestamp=now)
+    stream.send({"id": 1, "v": "old", "w": 1}, timestamp=now - 1)
+    assert stream.rows(columns="v, w") == [{"v": "new", "w": 1}]
+
+
+@pytest.mark.parametrize("options", [(), ("--key", "id")])
+def test_many_narrow_rows_and_then_a_wide_one(stream, options):
+    stream.send(*({"id": n} for n in range(30_000)), {"id": -1} | {f"f{n}": n for n in range(490)})
+    stream.add(*options)
+    assert stream.rows(columns="count() AS n, sum(id) AS ids, sum(f489) AS last") == [
+        {"n": 30_001, "ids": sum(range(30_000)) - 1, "last": 489}
+    ]
+
+
+def test_array_that_is_mostly_padding_is_a_dead_letter(stream):
+    stream.send({"id": 1, "a": [{f"f{n}": n for n in range(200)}] + [{}] * 100_000}, {"id": 2})
+    stream.add()
+    assert stream.column("id") == [2]
+    assert "Declare them as String" in stream.dead_letters()[0]["reason"]
+
+
+def test_longest_topic_name_gets_a_table(stream):
+    topic = stream.new_topic("x" * 240)
+    stream.send({"id": 1}, topic=topic)
+    stream.add("--topics", topic, "--table", f"{stream.name}.{{topic}}")
+    stream.wait()
+    [table] = set(stream.tables()) - {stream.dead_letter_table}
+    assert stream.column("id", table) == [1]
+
+
+def test_widened_column_is_filled_and_the_old_one_dropped(stream):
+    stream.add()
+    for number, value in enumerate([{"a": 1}, {"b": 2}, {"a": 2.5, "c": [3]}]):
+        stream.send({"id": number, "o": value})
+        stream.wait()
+
+    def stored_tuples():
+        stream.send({"id": 9})
+        stream.wait()
+        return stream.sql(
+            f"""SELECT count(), countIf(default_kind != '') FROM system.columns WHERE type LIKE 'Tuple%' AND table IN
+                (SELECT name FROM system.tables WHERE comment LIKE '% rows of {stream.name}.events,%')"""
+        )
+
+    wait_until(lambda: stored_tuples() == "1\t0", "the old columns to go")
+    assert stream.column("(o.a, o.b, o.c)")[:3] == [[1, None, []], [None, 2, []], [2.5, None, [3]]]

@@ -20,6 +20,7 @@ struct Transfer {
   const std::stop_token& stop;
   HttpResponse response;
   std::exception_ptr sink_failure;
+  int attempts = 0;
 };
 
 size_t Receive(char* data, size_t /*one*/, size_t size, void* context) {
@@ -36,6 +37,12 @@ size_t Receive(char* data, size_t /*one*/, size_t size, void* context) {
     transfer.sink_failure = std::current_exception();
     return CURL_WRITEFUNC_ERROR;
   }
+}
+
+// When a connection that was kept open dies before any reply, curl sends the request again. It may have taken effect.
+int RefuseToRepeat(void* context, char* /*unused*/, char* /*unused*/, int /*unused*/, int /*unused*/) {
+  auto& transfer = *static_cast<Transfer*>(context);
+  return ++transfer.attempts > 1 && transfer.request.method != "GET" ? CURL_PREREQFUNC_ABORT : CURL_PREREQFUNC_OK;
 }
 
 int ShouldAbort(void* context, curl_off_t /*unused*/, curl_off_t /*unused*/, curl_off_t /*unused*/,
@@ -143,12 +150,16 @@ HttpResponse HttpClient::Send(const HttpRequest& request, const std::stop_token&
   curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, ShouldAbort);
   curl_easy_setopt(curl, CURLOPT_XFERINFODATA, &transfer);
   curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+  curl_easy_setopt(curl, CURLOPT_PREREQFUNCTION, RefuseToRepeat);
+  curl_easy_setopt(curl, CURLOPT_PREREQDATA, &transfer);
 
   const CURLcode code = curl_easy_perform(curl);
   curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, nullptr);
   if (transfer.sink_failure) std::rethrow_exception(transfer.sink_failure);
   if (code != CURLE_OK) {
     ThrowIfStopped(stop);
+    if (transfer.attempts > 1)
+      Fail(ErrorKind::kUnavailable, "{} closed the connection before it replied.", endpoint_.url);
     Fail(ErrorKind::kUnavailable, "No whole reply from {}: {}", endpoint_.url,
          detail[0] != '\0' ? detail.data() : curl_easy_strerror(code));
   }

@@ -25,7 +25,10 @@ std::shared_ptr<arrow::Field> Field(std::string name, int id, const Type& type) 
 
 template <typename T>
 std::span<const T> Values(const Schema& schema, const arrow::RecordBatch& batch, ChangeField field) {
-  return {batch.column_data()[FieldIndex(schema, field)]->GetValues<T>(1), static_cast<size_t>(batch.num_rows())};
+  // The schema may have grown since the batch was made.
+  const size_t lacking = schema.columns.size() + ChangeColumns().size() - batch.num_columns();
+  return {batch.column_data()[FieldIndex(schema, field) - lacking]->GetValues<T>(1),
+          static_cast<size_t>(batch.num_rows())};
 }
 
 }  // namespace

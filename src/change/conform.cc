@@ -112,7 +112,7 @@ ArrayPtr Conform(const ArrayPtr& array, const Type& type) {
 
 Batch Conform(const Batch& changes, const Schema& schema) {
   const auto wanted = ArrowSchema(schema, Layout::kChanges);
-  if (changes->schema()->Equals(wanted)) return changes;
+
   const auto had = changes->num_columns() - std::ssize(ChangeColumns());
   arrow::ArrayVector columns;
   for (int i = 0; i < std::ssize(schema.columns); ++i) {

@@ -327,6 +327,32 @@ bool AppendValue(const Type& type, const Value& value, ColumnBuilder& out) {
   std::unreachable();
 }
 
+size_t LeastBytes(const Type& type) {
+  size_t bytes = 0;
+  if (type.kind == Kind::kStruct) {
+    for (const Type& field : type.children) bytes += LeastBytes(field);
+  }
+  return bytes > 0 ? bytes : type.width() > 0 ? type.width() : sizeof(int32_t);
+}
+
+size_t LeastRowBytes(const Schema& schema) {
+  size_t bytes = 1;
+  for (const Column& column : schema.columns) bytes += LeastBytes(column.type);
+  return bytes;
+}
+
+size_t PaddedBytes(const Type& type, const Value& value) {
+  if (!type.nested() || value.kind < Kind::kList || type.children.empty()) return 0;
+  const bool fields = type.kind == Kind::kStruct;
+  size_t bytes = fields ? 0 : value.size * LeastBytes(type.children.front());
+  for (const Value& child : value.children()) {
+    if (child.kind < Kind::kList || child.size == 0) continue;
+    const auto position = fields ? std::ranges::find(type.names, child.name) - type.names.begin() : 0;
+    if (position < std::ssize(type.children)) bytes += PaddedBytes(type.children[position], child);
+  }
+  return bytes;
+}
+
 size_t CountLeaves(const Type& type) {
   size_t leaves = 0;
   for (const Type& child : type.children) leaves += CountLeaves(child);

@@ -18,6 +18,12 @@ Type WidenToHold(const Type& type, const Value& value, size_t most_fields);
 // Returns false if the type does not hold the value. The builder must then be truncated.
 [[nodiscard]] bool AppendValue(const Type& type, const Value& value, ColumnBuilder& out);
 
+// What a value of the type takes in memory at the least, as NULL does.
+size_t LeastBytes(const Type& type);
+size_t LeastRowBytes(const Schema& schema);
+// What the fields of the value take at the least, those that it lacks included.
+size_t PaddedBytes(const Type& type, const Value& value);
+
 // How many plain columns it takes to store.
 size_t CountLeaves(const Type& type);
 

@@ -120,8 +120,9 @@ void ResumeStream(const ServerLocation& server, const std::string& name) {
   PrintLine(std::format("{} goes on.", name));
 }
 
-void ReplayStream(const ServerLocation& server, const std::string& name) {
-  const Json reply = ApiClient(server).Call("POST", std::format("streams/{}/replay", UrlEncode(name)));
+void ReplayStream(const ServerLocation& server, const std::string& name, bool overwrite) {
+  const Json reply = ApiClient(server).Call("POST", std::format("streams/{}/replay", UrlEncode(name)),
+                                            {{"overwrite", overwrite ? "true" : "false"}});
   PrintLine(std::format("Loaded {}, and kept {} that still cannot be read.", Count(reply.at("loaded"), "dead letter"),
                         WithSeparators(reply.at("still_bad"))));
 }

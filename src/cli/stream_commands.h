@@ -10,7 +10,7 @@ void PeekStream(const ServerLocation& server, const Json& definition, int rows, 
 void ListStreams(const ServerLocation& server, bool json);
 void RemoveStream(const ServerLocation& server, const std::string& name);
 void ResumeStream(const ServerLocation& server, const std::string& name);
-void ReplayStream(const ServerLocation& server, const std::string& name);
+void ReplayStream(const ServerLocation& server, const std::string& name, bool overwrite);
 // Its part of the status.
 void PrintStream(const Json& stream);
 

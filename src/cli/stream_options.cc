@@ -106,7 +106,8 @@ CLI::Option* AddTableOptions(JsonOptions& options) {
   });
   options.group = "Tables without a key";
   options.Text("partition-by", "PERIOD", "hour, day or month");
-  options.Text("time-column", "COLUMN", "What dates a row [the message's timestamp]");
+  options.Text("time-column", "COLUMN",
+               "What dates a row. Retention can be added later only if there is one [_event_time]");
   options.List("order-by", "The sort order in SQL [arrival]");
   options.Number("lake-days", "How long rows stay in the lake [for ever]");
   options.Number("sql-days", "How long rows stay in ClickHouse [for ever]");
@@ -164,6 +165,7 @@ struct Arguments {
   Json definition;
   int rows = 5;
   bool replace = false;
+  bool overwrite = false;
   bool json = false;
 };
 
@@ -204,7 +206,9 @@ void AddStreamOptions(CLI::App& app, const ServerLocation& server) {
 
   named("remove", "Stop a stream. Its tables stay", RemoveStream);
   named("resume", "Accept that messages are lost, and go on after them", ResumeStream);
-  named("replay", "Try the dead letters again", ReplayStream);
+  named("replay", "Try the dead letters again", [args](const ServerLocation& location, const std::string& name) {
+    ReplayStream(location, name, args->overwrite);
+  })->add_flag("--overwrite", args->overwrite, "In a keyed table, let them overwrite what came after them");
 }
 
 }  // namespace forebay::cli

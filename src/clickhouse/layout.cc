@@ -125,7 +125,7 @@ std::vector<std::string> GrowHiddenSql(const TableName& hidden, const Schema& fr
   std::vector<std::string> drops;
   std::vector<std::string> adds;
   std::vector<std::string> fills;
-  std::vector<std::string> endings;
+
   for (size_t position = 0; position < to.columns.size(); ++position) {
     const Column& column = to.columns[position];
     const Column* old = position < from.columns.size() ? &from.columns[position] : nullptr;
@@ -143,19 +143,21 @@ std::vector<std::string> GrowHiddenSql(const TableName& hidden, const Schema& fr
             : WidenSql(old->stored_name(), old->type, column.type);
     adds.back() += " DEFAULT " + value + Codec(to, column);
     fills.push_back("MATERIALIZE COLUMN " + column.stored_name());
-    endings.push_back(std::format("MODIFY COLUMN {} REMOVE DEFAULT", column.stored_name()));
-  }
-  // REMOVE TTL would fail the second time.
-  std::vector<std::string> retention;
-  if (from.arrangement.sql_days != to.arrangement.sql_days) {
-    retention.push_back(to.arrangement.sql_days == 0 ? "MODIFY TTL toDateTime(0) + toIntervalDay(1) DELETE WHERE 0"
-                                                     : "MODIFY " + Retention(to));
   }
   std::vector<std::string> statements;
-  for (const auto& actions : {drops, adds, fills, endings, retention}) {
+  const auto alter = [&](const std::string& actions, std::string_view settings = "") {
     if (!actions.empty())
-      statements.push_back(
-          std::format("ALTER TABLE {} {} SETTINGS mutations_sync = 2", Qualified(hidden), Join(actions, ", ")));
+      statements.push_back(std::format("ALTER TABLE {} {}{}", Qualified(hidden), actions, settings));
+  };
+  alter(Join(drops, ", "));
+  alter(Join(adds, ", "));
+  alter(Join(fills, ", "), " SETTINGS mutations_sync = 0, alter_sync = 0");
+  if (const int days = to.arrangement.sql_days; days != from.arrangement.sql_days && days > 0) {
+    alter("MODIFY " + Retention(to), " SETTINGS alter_sync = 0");
+  } else if (days != from.arrangement.sql_days) {
+    // REMOVE TTL alone would fail the second time.
+    alter("MODIFY " + Retention(from), " SETTINGS materialize_ttl_after_modify = 0");
+    alter("REMOVE TTL");
   }
   return statements;
 }

@@ -26,7 +26,8 @@ std::string HiddenName(const std::string& lake_id, GenerationId generation);
 std::string Qualified(const TableName& name);
 
 std::string CreateHiddenSql(const TableName& hidden, const Schema& schema, const std::string& comment);
-// They may be run again from the first. A widened column is filled from the old one, which stays.
+// They may be run again from the first. A widened column has a default that reads the old one, and is filled in the
+// background.
 std::vector<std::string> GrowHiddenSql(const TableName& hidden, const Schema& from, const Schema& to);
 std::string EndLoadingSql(const TableName& hidden);
 std::string CreateViewSql(const TableName& view, const TableName& hidden, const Schema& schema,

@@ -108,50 +108,68 @@ void TableFollower::Grow(Client& client, Target& target, const std::string& sche
   target.has_old_columns = true;
 }
 
-// Those that were widened, once the view no longer reads them.
+// Those that were widened, once the view no longer reads them and every part has their successors.
 void TableFollower::DropOldColumns(Client& client, Target& target) {
   std::set<std::string> old;
   for (Column column : target.schema->columns) {
     while (column.revision-- > 0) old.insert(column.stored_name());
   }
+  const std::string ours = std::format("WHERE database = {} AND table = {}", QuoteText(target.hidden.database),
+                                       QuoteText(target.hidden.table));
+  std::vector<std::string> drops;
+  std::vector<std::string> filled;
   if (!old.empty()) {
-    const auto held = client.SelectStrings(
-        std::format("SELECT name FROM system.columns WHERE database = {} AND table = {} AND name IN ({})",
-                    QuoteText(target.hidden.database), QuoteText(target.hidden.table), Join(old, ", ", QuoteText)));
-    const std::string drops = Join(held, ", ", [](const auto& row) { return "DROP COLUMN " + row.front(); });
-    if (!held.empty()) client.Execute(std::format("ALTER TABLE {} {}", Qualified(target.hidden), drops));
+    for (const auto& row : client.SelectStrings("SELECT name, default_kind FROM system.columns " + ours)) {
+      if (old.contains(row.at(0))) drops.push_back("DROP COLUMN " + row.at(0));
+      if (!row.at(1).empty()) filled.push_back(row.at(0));
+    }
   }
+  const auto alter = [&](const std::string& actions) {
+    client.Execute(std::format("ALTER TABLE {} {}", Qualified(target.hidden), actions));
+  };
+  if (!filled.empty()) {
+    const auto unfinished = client.SelectNumbers(std::format(
+        "SELECT count() FROM system.mutations {0} AND NOT is_done UNION ALL "
+        "SELECT 1 FROM system.parts_columns {0} AND active GROUP BY name HAVING countIf(column IN ({1})) < {2}",
+        ours, Join(filled, ", ", QuoteText), filled.size()));
+    if (std::ranges::any_of(unfinished, std::identity())) return;
+    alter(Join(filled, ", ",
+               [](const std::string& name) { return std::format("MODIFY COLUMN {} REMOVE DEFAULT", name); }));
+  }
+  if (!drops.empty()) alter(Join(drops, ", "));
   target.has_old_columns = false;
 }
 
-TableFollower::Payload TableFollower::Encode(Client& client, const Target& target, lake::FeedPage& page,
-                                             NullLists& null_lists) {
-  try {
-    if (Bytes file = TakesCopiedFiles(*target.schema) ? page.ReadCopiedFile() : nullptr)
-      return {"Parquet", std::move(file)};
-    const Batch changes = target.guard.Missing(client, target.hidden, *target.schema, page.ReadChanges());
-    if (changes->num_rows() == 0) return {};
-    return {"ArrowStream", EncodeArrowStream(ToHiddenRows(*target.schema, changes, null_lists))};
-  } catch (const Error& error) {
-    if (error.kind() == ErrorKind::kDamaged) lake::CastDoubt(lake_, target.generation, error.what());
-    throw;
-  }
-}
-
-void TableFollower::Load(Client& client, Target& target, std::vector<lake::FeedPage>& pages) {
-  std::mutex mutex;
-  const auto load = [&](lake::FeedPage& page) {
+void TableFollower::Send(Client& client, Target& target, lake::FeedPage& page, std::mutex& showing) {
+  const auto insert = [&](std::string_view format, const Bytes& bytes) {
+    client.Insert(std::format("INSERT INTO {} FORMAT {}", Qualified(target.hidden), format), std::string_view(*bytes));
+  };
+  if (const Bytes file = TakesCopiedFiles(*target.schema) ? page.ReadCopiedFile() : nullptr)
+    return insert("Parquet", file);
+  page.ReadChanges([&](const Batch& all) {
+    const Batch changes = target.guard.Missing(client, target.hidden, *target.schema, all);
+    if (changes->num_rows() == 0) return;
     NullLists null_lists;
-    const Payload payload = Encode(client, target, page, null_lists);
-    if (!payload.bytes) return;
+    const Bytes stream = EncodeArrowStream(ToHiddenRows(*target.schema, changes, null_lists));
     {
       // The view must be ready for a NULL list before one arrives.
-      const std::scoped_lock lock(mutex);
+      const std::scoped_lock lock(showing);
       target.cursor.null_lists.merge(null_lists);
       if (IsShown(target)) Show(client, target);
     }
-    client.Insert(std::format("INSERT INTO {} FORMAT {}", Qualified(target.hidden), payload.format),
-                  std::string_view(*payload.bytes));
+    insert("ArrowStream", stream);
+  });
+}
+
+void TableFollower::Load(Client& client, Target& target, std::vector<lake::FeedPage>& pages) {
+  std::mutex showing;
+  const auto load = [&](lake::FeedPage& page) {
+    try {
+      Send(client, target, page, showing);
+    } catch (const Error& error) {
+      if (error.kind() == ErrorKind::kDamaged) lake::CastDoubt(lake_, target.generation, error.what());
+      throw;
+    }
   };
   if (!target.schema->keyed()) target.guard.BeginInserts(client, target.hidden, target.cursor.feed.changes);
   std::vector<std::future<void>> others;

@@ -56,18 +56,12 @@ class TableFollower final {
     AppendGuard guard;
   };
 
-  struct Payload {
-    std::string_view format;
-    Bytes bytes;
-  };
-
   [[nodiscard]] static bool Holds(const Inventory& inventory, const Target& target);
   Target& Open(Client& client, const Inventory& inventory, const catalog::Generation& record, Version changed);
   void Grow(Client& client, Target& target, const std::string& schema_text);
   void DropOldColumns(Client& client, Target& target);
   void Load(Client& client, Target& target, std::vector<lake::FeedPage>& pages);
-  // Has no bytes if ClickHouse has all of its rows.
-  Payload Encode(Client& client, const Target& target, lake::FeedPage& page, NullLists& null_lists);
+  void Send(Client& client, Target& target, lake::FeedPage& page, std::mutex& showing);
   void Save(const Target& target);
   [[nodiscard]] std::string ViewComment(const Target& target) const;
   [[nodiscard]] bool IsShown(const Target& target) const;

@@ -3,11 +3,13 @@
 #include <arrow/record_batch.h>
 
 #include "change/conform.h"
+#include "change/typing.h"
 
 namespace forebay::formats {
 namespace {
 
 constexpr int32_t kSampleRows = 2048;
+constexpr size_t kMostPadding = size_t{32} << 20;
 
 }  // namespace
 
@@ -38,13 +40,14 @@ void GrowingBatch::Truncate(int64_t rows) {
   }
 }
 
-Batch GrowingBatch::Finish(const Schema& schema) {
+std::vector<Batch> GrowingBatch::Finish(const Schema& schema) {
   Restart();
   std::vector<Batch> parts = std::exchange(sealed_, {});
-  sealed_rows_ = 0;
   expected_bytes_ = std::exchange(sealed_bytes_, 0);
+  if (parts.empty() || std::exchange(sealed_rows_, 0) * LeastRowBytes(schema) > expected_bytes_ + kMostPadding)
+    return parts;
   for (Batch& part : parts) part = Conform(part, schema);
-  return parts.empty() ? nullptr : Concatenate(parts);
+  return {Concatenate(parts)};
 }
 
 }  // namespace forebay::formats

@@ -23,8 +23,8 @@ class GrowingBatch final {
 
   [[nodiscard]] int64_t rows() const { return sealed_rows_ + open_rows_; }
   [[nodiscard]] size_t bytes() const { return sealed_bytes_ + (builder_ ? builder_->bytes() : 0); }
-  // Null if there are no rows. Leaves it empty.
-  Batch Finish(const Schema& schema);
+  // One batch under the schema. If that would be mostly padding, several, each as it was built. Leaves it empty.
+  std::vector<Batch> Finish(const Schema& schema);
 
  private:
   std::optional<BatchBuilder> builder_;

@@ -84,7 +84,13 @@ class JsonDecoder final : public Decoder {
       return raw;
     }
     auto* out = reinterpret_cast<uint8_t*>(arena_->Chars(raw.size() + simdjson::SIMDJSON_PADDING).data());
-    return Get(parser_.unescape_wobbly(ondemand::raw_json_string(reinterpret_cast<const uint8_t*>(raw.data())), out));
+    const ondemand::raw_json_string escaped(reinterpret_cast<const uint8_t*>(raw.data()));
+    if (std::string_view text; parser_.unescape(escaped, out).get(text) == simdjson::SUCCESS) [[likely]] {
+      return text;
+    }
+    // Half of a surrogate pair has no UTF-8, so such a string keeps its escapes.
+    Get(parser_.unescape_wobbly(escaped, out));
+    return raw;
   }
 
   Value Close(Kind kind, size_t begin) {

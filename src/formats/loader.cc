@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "base/error.h"
+#include "base/hash.h"
 #include "change/value_text.h"
 #include "formats/shaper.h"
 
@@ -11,6 +12,7 @@ namespace {
 
 constexpr std::string_view kTopicMark = "{topic}";
 constexpr size_t kMostTables = 2000;
+constexpr size_t kLongestTopicName = 100;  // In a table's name, which ClickHouse limits.
 // One message can become many rows that each repeat most of it.
 constexpr size_t kMostBytesOfAMessage = size_t{256} << 20;
 
@@ -50,6 +52,8 @@ std::vector<const TableOptions*> LoadPlan::tables() const {
 std::string TableFor(const TableOptions& options, std::string_view topic) {
   std::string name(topic);
   std::ranges::replace_if(name, [](char c) { return c == '.' || c == '-'; }, '_');
+  if (name.size() > kLongestTopicName)
+    name = std::format("{}_{:016x}", name.substr(0, kLongestTopicName - 17), Hash64(topic));
   const size_t mark = options.table.find(kTopicMark);
   return mark == std::string::npos ? options.table : std::string(options.table).replace(mark, kTopicMark.size(), name);
 }
@@ -61,8 +65,7 @@ Loader::Loader(const LoadPlan& plan, FindSchema find_schema, const std::stop_tok
                                                           options->table.contains(kTopicMark));
     keeps_headers_ = keeps_headers_ || std::ranges::contains(options->facts, Fact::kHeaders);
     if (destination.per_topic) continue;
-    TableBuilder& table = Open(destination, "");
-    if (!destination.envelope) table.CreateIfPossible();
+    Open(destination, "").CreateIfPossible();
   }
 }
 
@@ -106,23 +109,43 @@ void Loader::LoadValue(const Value& value) {
   if (!value.null() && !value.has_fields()) {
     Fail(ErrorKind::kDamaged, "It is not an object. To keep such messages as they are, use --format raw.");
   }
-  bool taken = false;
-  if (!plan_.routes.empty()) {
-    // Kafka Connect puts a message under "payload" when it sends the schema along.
-    const Value* payload = plan_.encoding.format == Format::kDebezium ? value.Find("payload") : nullptr;
-    const Value* field = Locate(payload == nullptr ? value : *payload, plan_.route_by);
-    route_value_.clear();
-    if (field != nullptr) WriteText(*field, route_value_);
-    for (size_t i = 0; i < plan_.routes.size(); ++i) {
-      // A tombstone cannot say which route it is for. Envelopes have deletes of their own.
-      const bool deletes = value.null() && !plan_.routes[i].table.key.empty() && !destinations_[i].envelope;
-      if (!deletes && (field == nullptr || plan_.routes[i].value != route_value_)) continue;
-      LoadInto(destinations_[i], value);
-      taken = true;
-    }
-    if (value.null() && destinations_.front().envelope) return;
+  if (plan_.routes.empty()) return LoadInto(destinations_.back(), value);
+  if (value.null()) return RouteTombstone();
+  // Kafka Connect puts a message under "payload" when it sends the schema along.
+  const Value* payload = plan_.encoding.format == Format::kDebezium ? value.Find("payload") : nullptr;
+  const Value* field = Locate(payload == nullptr ? value : *payload, plan_.route_by);
+  route_value_.clear();
+  if (field != nullptr) WriteText(*field, route_value_);
+  for (size_t i = 0, touched = touched_.size(); i < destinations_.size(); ++i) {
+    const bool takes = i < plan_.routes.size() ? field != nullptr && plan_.routes[i].value == route_value_
+                                               : touched_.size() == touched;
+    if (takes) LoadInto(destinations_[i], value);
   }
-  if (!taken || (value.null() && !plan_.table.key.empty())) LoadInto(destinations_.back(), value);
+}
+
+// A tombstone has no value to be routed by, so only its key can tell which tables it is for.
+void Loader::RouteTombstone() {
+  // Each comes after a delete that has been routed.
+  if (plan_.encoding.format == Format::kDebezium) return;
+  std::vector<Destination*> takers;
+  for (Destination& destination : destinations_) {
+    const auto in_key = [&](const std::string& name) {
+      return !Key().has_fields() || std::ranges::contains(Key().children(), name, [&](const Value& field) {
+        return Renamed(destination.options->shape, field.name);
+      });
+    };
+    if (!destination.options->key.empty() && std::ranges::all_of(destination.options->key, in_key))
+      takers.push_back(&destination);
+  }
+  const auto keyed_alike = [&](const Destination* taker) {
+    return taker->options->key == takers.front()->options->key;
+  };
+  if (takers.empty() || (!Key().has_fields() && !std::ranges::all_of(takers, keyed_alike))) {
+    Fail(ErrorKind::kDamaged,
+         "It is a tombstone, and its key does not tell which route it is for. Send keys as objects with the fields of "
+         "a --key.");
+  }
+  for (Destination* taker : takers) LoadInto(*taker, {});
 }
 
 void Loader::LoadInto(Destination& destination, const Value& value) {
@@ -130,7 +153,7 @@ void Loader::LoadInto(Destination& destination, const Value& value) {
   touched_.emplace_back(&table, table.rows());
   if (!destination.envelope) {
     if (value.null() && table.KeyNames({}).empty()) {
-      Fail(ErrorKind::kDamaged, "It is a tombstone, and the table has no key. To follow deletes, use --key.");
+      Fail(ErrorKind::kDamaged, "It is a tombstone or null, and the table has no key. To follow deletes, use --key.");
     }
     AddChange(destination, table, {.action = value.null() ? Action::kDelete : Action::kMerge, .row = value},
               table.KeyNames({}));
@@ -196,8 +219,7 @@ std::span<const Value> Loader::WithKey(std::span<const Value> fields, std::span<
                                        const Shape& shape) {
   for (const std::string_view name : key) {
     const auto given = std::ranges::find(fields, name, &Value::name);
-    const bool is_fact = name.starts_with('_') && std::ranges::contains(kFactNames, name.substr(1));
-    if (is_fact || (given != fields.end() && !given->null())) continue;
+    if (FactNamed(name) || (given != fields.end() && !given->null())) continue;
     const Value* part = key.size() == 1 ? &Key() : nullptr;
     if (Key().has_fields()) {
       const auto parts = Key().children();

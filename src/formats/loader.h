@@ -54,6 +54,7 @@ class Loader final {
 
   TableBuilder& Open(Destination& destination, std::string_view topic);
   void LoadValue(const Value& value);
+  void RouteTombstone();
   void LoadInto(Destination& destination, const Value& value);
   void AddChange(const Destination& destination, TableBuilder& table, const RowChange& change,
                  std::span<const std::string_view> key);

@@ -25,7 +25,8 @@ Value BigEndian(std::string_view bytes) {
 
 }  // namespace
 
-MessageReader::MessageReader(const Encoding& encoding, const std::stop_token& stop) : json_keys_(MakeJsonDecoder()) {
+MessageReader::MessageReader(const Encoding& encoding, const std::stop_token& stop)
+    : avro_(!encoding.schema.empty()), json_keys_(MakeJsonDecoder()) {
   arrow::util::InitializeUTF8();
   if (!encoding.registry.url.empty()) {
     registry_ = std::make_unique<Registry>(encoding.registry, stop);
@@ -53,6 +54,8 @@ Value MessageReader::ReadKey(std::string_view bytes, Arena& arena) {
       return json_keys_->Decode(bytes, arena);
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kDamaged || (framed && framed_keys_ && bytes.size() != 8)) throw;
+    if (framed && avro_ && bytes.size() != 8)
+      Fail(ErrorKind::kDamaged, "Its key has a registry's framing. To read it, give --registry.");
   }
   const Value plain = TextOrBytes(bytes);
   const bool unprintable =

@@ -30,6 +30,7 @@ class MessageReader final {
   Value ReadKey(std::string_view bytes, Arena& arena);
 
  private:
+  bool avro_;  // By a schema file.
   std::unique_ptr<Registry> registry_;
   std::unique_ptr<Decoder> values_;  // Null for raw messages.
   std::unique_ptr<Decoder> framed_keys_;

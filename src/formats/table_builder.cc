@@ -11,6 +11,9 @@ namespace {
 
 using From = ColumnRule::From;
 
+constexpr size_t kLongMessage = 4096;
+constexpr size_t kMostPaddedBytes = size_t{64} << 20;
+
 const Value* Keep(const Value& value, Arena& arena) { return &(arena.Values(1).front() = value); }
 
 Value FactOf(const Message& message, Fact fact) {
@@ -62,7 +65,7 @@ void TableBuilder::CreateIfPossible() {
   const auto declared = [&](const std::string& name) {
     return std::ranges::contains(options_.columns, name, &Column::name);
   };
-  if (!columns_ && options_.key.empty() && std::ranges::all_of(options_.order_by, declared))
+  if (!columns_ && !options_.keyed && std::ranges::all_of(options_.order_by, declared))
     columns_.emplace(options_, key_names_, std::span<const Value>(), false);
 }
 
@@ -75,7 +78,7 @@ void TableBuilder::Add(const Row& row, const Message& message, int64_t ordinal, 
   if (!columns_) {
     // There is nothing to delete yet, and a delete says too little about the table.
     if (row.action == Action::kDelete) return;
-    SequenceOf(row, arena);
+    SequenceOf(row, message, arena);
     const auto key = KeyNames(row.key);
     columns_.emplace(options_, key, row.fields, !key.empty() && row.assembles);
     NoteKey();
@@ -88,7 +91,9 @@ void TableBuilder::Add(const Row& row, const Message& message, int64_t ordinal, 
   }
   PlaceFields(fields, arena);
   Prepare(row, message, arena);
-  while (!AppendAll(arena)) batch_.Restart();
+  do {
+    if (message.value && message.value->size() >= kLongMessage) RefuseIfPaddedTooFar();
+  } while (!AppendAll(arena));
   const Op op = row.action == Action::kDelete ? Op::kDelete : key_names_.empty() ? Op::kInsert : Op::kUpsert;
   batch_.builder(columns_->schema()).EndChange(op, {.ordinal = ordinal, .time = message.event_time}, absent_);
   batch_.EndRow();
@@ -129,12 +134,14 @@ Value TableBuilder::Converted(size_t position, const Type& type, Arena& arena) c
 }
 
 // As Schema::sequences takes it, or NULL for a row that needs none.
-Value TableBuilder::SequenceOf(const Row& row, Arena& arena) const {
+Value TableBuilder::SequenceOf(const Row& row, const Message& message, Arena& arena) const {
   static const Type kInteger{.kind = Kind::kInt64, .large = true};
   static const Type kTime{Kind::kTimestampTz};
   if (options_.sequence.empty()) return {};
-  const auto field = std::ranges::find(row.fields, options_.sequence, &Value::name);
-  if (field == row.fields.end() || field->null()) {
+  const auto fact = FactNamed(options_.sequence);
+  const Value* field =
+      fact ? Keep(FactOf(message, *fact), arena) : Value::Nested(Kind::kStruct, row.fields).Find(options_.sequence);
+  if (field == nullptr || field->null()) {
     if (row.action == Action::kDelete) return {};
     Fail(ErrorKind::kDamaged, "It has no {}, which is the table's sequence column.", options_.sequence);
   }
@@ -159,7 +166,7 @@ void TableBuilder::Prepare(const Row& row, const Message& message, Arena& arena)
     const Column& column = columns[position];
     const Value*& value = values_[position];
     if (rule.from == From::kSequence) {
-      value = Keep(SequenceOf(row, arena), arena);
+      value = Keep(SequenceOf(row, message, arena), arena);
       if (!value->null()) absent_.push_back(column.id);
     } else if (deletes && !rule.in_key) {
       value = &kNull;
@@ -179,6 +186,18 @@ void TableBuilder::Prepare(const Row& row, const Message& message, Arena& arena)
       Fail(ErrorKind::kDamaged, "It has no {}, which {}.", column.name,
            rule.in_key ? "is in the table's key" : "dates the table's rows");
     }
+  }
+}
+
+// Each object of an array takes room for the fields of all.
+void TableBuilder::RefuseIfPaddedTooFar() const {
+  size_t bytes = 0;
+  for (size_t position = 0; position < values_.size(); ++position)
+    bytes += PaddedBytes(columns_->schema().columns[position].type, *values_[position]);
+  if (bytes > kMostPaddedBytes) {
+    Fail(ErrorKind::kDamaged,
+         "Its arrays would take more than {} MiB as columns. Declare them as String with --columns.",
+         kMostPaddedBytes >> 20);
   }
 }
 
@@ -223,7 +242,7 @@ std::optional<TableChanges> TableBuilder::Take() {
   if (grown) taken_schema_ = std::make_shared<const Schema>(columns_->schema());
   changes.schema = taken_schema_;
   changes.grown = grown && !changes.created;
-  return grown || changes.truncated || changes.rows ? std::optional(changes) : std::nullopt;
+  return grown || changes.truncated || !changes.rows.empty() ? std::optional(changes) : std::nullopt;
 }
 
 }  // namespace forebay::formats

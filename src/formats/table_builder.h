@@ -24,7 +24,7 @@ struct TableChanges {
   bool created = false;
   bool grown = false;
   bool truncated = false;
-  Batch rows;  // May be null.
+  std::vector<Batch> rows;  // Each under the schema, or one that it has grown from.
 };
 
 // Turns rows of values into the changes of one table. Not thread-safe.
@@ -54,7 +54,8 @@ class TableBuilder final {
   void PlaceFields(std::span<const Value> fields, Arena& arena);
   void Prepare(const Row& row, const Message& message, Arena& arena);
   Value Converted(size_t position, const Type& type, Arena& arena) const;
-  Value SequenceOf(const Row& row, Arena& arena) const;
+  Value SequenceOf(const Row& row, const Message& message, Arena& arena) const;
+  void RefuseIfPaddedTooFar() const;
   bool AppendAll(Arena& arena);
   void NoteKey();
 

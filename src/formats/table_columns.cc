@@ -1,6 +1,7 @@
 #include "formats/table_columns.h"
 
 #include <arrow/type.h>
+#include <simdjson.h>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -16,7 +17,7 @@ constexpr std::string_view kOverflow = "_extra";
 constexpr std::string_view kSequences = "_sequences";
 constexpr size_t kMostFields = 200;
 constexpr int kMostLevels = 16;
-constexpr size_t kMostDeclaredLeaves = 5000;
+constexpr size_t kMostLeaves = 5000;
 constexpr size_t kLongestName = 255;
 
 const Type kTime{Kind::kTimestampTz};
@@ -38,11 +39,6 @@ Type TypeOf(Fact fact) {
     default:
       return kTime;
   }
-}
-
-std::optional<Fact> FactNamed(std::string_view name) {
-  const auto* found = name.starts_with('_') ? std::ranges::find(kFactNames, name.substr(1)) : kFactNames.end();
-  return found == kFactNames.end() ? std::nullopt : std::optional(static_cast<Fact>(found - kFactNames.begin()));
 }
 
 std::string TimeColumn(const TableOptions& options) {
@@ -81,12 +77,13 @@ std::vector<std::string> Names(const Schema& schema, const std::vector<int>& pos
 // What cannot change, in the words of the command line. Empty if all of it is as it was.
 std::string WhatDiffers(const TableOptions& options, const Schema& schema) {
   const Arrangement& arrangement = schema.arrangement;
+  if (options.keyed != schema.keyed()) return "whether it has a key";
   if (!options.key.empty() && options.key != Names(schema, schema.key)) return "--key";
   if (options.sequence.empty() != (schema.sequences < 0)) return "--sequence";
   if (options.order_by != Names(schema, arrangement.order)) return "--order-by";
   if (options.partition != arrangement.partition) return "--partition-by";
   if (options.dated() && (arrangement.time < 0 || schema.columns[arrangement.time].name != TimeColumn(options))) {
-    return "the time column";
+    return arrangement.time < 0 ? "its lack of a time column, which retention needs," : "the time column";
   }
   return "";
 }
@@ -195,9 +192,10 @@ std::optional<size_t> TableColumns::Place(const Value& field) {
   }
   if (const Type* declared = Declared(options_, field.name)) return Add(field.name, *declared);
   const bool reserved = FactNamed(field.name) || field.name == kOverflow || field.name == kSequences;
-  const bool unfit = field.name.empty() || field.name.size() > kLongestName || field.name.contains('\0');
+  const bool unfit = field.name.empty() || field.name.size() > kLongestName || field.name.contains('\0') ||
+                     !simdjson::validate_utf8(field.name);
   const size_t limit =
-      field.type == nullptr ? options_.max_columns : std::max<size_t>(options_.max_columns, kMostDeclaredLeaves);
+      field.type == nullptr ? options_.max_columns : std::max<size_t>(options_.max_columns, kMostLeaves);
   if (reserved || unfit || leaves_ >= limit) return std::nullopt;
   return Add(field.name, {Kind::kUnknown});
 }
@@ -213,15 +211,16 @@ void TableColumns::ObserveType(size_t position, const Type& type) {
   if (rule.fixed || !rule.seen.insert(&type).second) return;
   const Type& current = schema_.columns[position].type;
   Type wider = Widen(current, type);
-  const bool too_many = leaves_ - CountLeaves(current) + CountLeaves(wider) > std::max(leaves_, kMostDeclaredLeaves);
+  const bool too_many = leaves_ - CountLeaves(current) + CountLeaves(wider) > std::max(leaves_, kMostLeaves);
   Retype(position, too_many ? Type{Kind::kText} : std::move(wider));
 }
 
 void TableColumns::WidenFor(size_t position, const Value& value) {
   const Type& current = schema_.columns[position].type;
-  const size_t room = std::max<size_t>(leaves_, options_.max_columns) - leaves_ + CountLeaves(current);
+  const size_t room = std::max(leaves_, kMostLeaves) - leaves_ + CountLeaves(current);
   Type wider = WidenToHold(current, value, kMostFields);
-  // Past the cap, an object becomes a map, and if even that is too wide, text.
+  // A column that exists is not held to the user's cap, since queries rely on its type. Past ours, an object becomes a
+  // map, and if even that is too wide, text.
   if (CountLeaves(wider) > room) wider = Widen(wider, Type::MapOf({Kind::kUnknown}));
   if (CountLeaves(wider) > room) wider = {Kind::kText};
   Retype(position, std::move(wider));

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,6 +15,11 @@ namespace forebay::formats {
 enum class Fact : uint8_t { kTopic, kPartition, kOffset, kKey, kHeaders, kEventTime, kIngestTime, kFirstSeen };
 inline constexpr std::array<std::string_view, 8> kFactNames{"topic",   "partition",  "offset",      "key",
                                                             "headers", "event_time", "ingest_time", "first_seen"};
+
+inline std::optional<Fact> FactNamed(std::string_view column) {
+  const auto* found = column.starts_with('_') ? std::ranges::find(kFactNames, column.substr(1)) : kFactNames.end();
+  return found == kFactNames.end() ? std::nullopt : std::optional(static_cast<Fact>(found - kFactNames.begin()));
+}
 
 // The steps apply in this order. A path has dots between the names of nested fields.
 struct Shape {
@@ -30,6 +37,7 @@ struct TableOptions {
   std::string table;  // DATABASE.TABLE, in which {topic} stands for a message's topic.
   Shape shape;
   std::vector<std::string> key;
+  bool keyed = false;  // By `key`, or by what the messages say.
   std::string sequence;
   std::string operation;
   std::vector<Column> columns;

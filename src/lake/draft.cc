@@ -32,6 +32,8 @@ class Draft::TableCommit final {
       : transaction_(transaction), table_(table), places_(places) {}
 
   void operator()(Begin& begin) {
+    if (begin.is_first && table_.head != kNoGeneration)
+      Fail(ErrorKind::kInvalid, "{} already exists.", table_.name.ToString());
     catalog::Generation generation{
         .table = table_.id,
         .schema = begin.schema.empty() ? transaction_.GetGeneration(table_.head).schema : std::move(begin.schema),
@@ -86,6 +88,11 @@ catalog::Source TakeOverSource(Lake& lake, const std::string& name, const std::s
 
 void Draft::BeginGeneration(const TableName& table, const Schema& schema) {
   tables_[table].steps.emplace_back(Begin{schema.Serialize()});
+}
+
+void Draft::CreateTable(const TableName& table, const Schema& schema) {
+  tables_[table].steps.emplace_back(Begin{.schema = schema.Serialize(), .is_first = true});
+  Publish(table);
 }
 
 void Draft::GrowSchema(const TableName& table, const Schema& schema) {

@@ -31,6 +31,8 @@ class Draft final {
   // Starts an empty generation that takes the table's changes from here on, and that readers do not see yet. The table
   // is created if need be.
   void BeginGeneration(const TableName& table, const Schema& schema);
+  // An empty table that readers see. Fails the commit with kInvalid if there is one of that name.
+  void CreateTable(const TableName& table, const Schema& schema);
   // The newest generation takes a schema that has grown from its own. Changes may be staged under either.
   void GrowSchema(const TableName& table, const Schema& schema);
   // Fails the commit with kCancelled if `generation` has been replaced.
@@ -53,6 +55,7 @@ class Draft final {
  private:
   struct Begin {
     std::string schema;  // Empty to keep it.
+    bool is_first = false;
   };
   struct Copied {
     GenerationId generation;

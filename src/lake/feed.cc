@@ -5,6 +5,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "change/conform.h"
+#include "change/typing.h"
+
 namespace forebay::lake {
 namespace {
 
@@ -23,7 +26,7 @@ Batch ChangesAfter(const Schema& schema, const Batch& batch, Version version) {
 
 FeedPage::FeedPage(Lake& lake, catalog::Transaction& transaction, GenerationId generation,
                    const std::shared_ptr<const Schema>& schema, FeedCursor from)
-    : schema_(schema), from_(from), next_(from) {
+    : batch_bytes_(lake.batch_bytes), schema_(schema), from_(from), next_(from) {
   const std::vector<catalog::Run> copied = transaction.CopiedRuns(generation, from.copied, 2);
   if (!copied.empty()) {
     runs_.emplace_back(lake, schema, copied.front(), transaction);
@@ -35,7 +38,7 @@ FeedPage::FeedPage(Lake& lake, catalog::Transaction& transaction, GenerationId g
   }
   size_t bytes = 0;
   for (const catalog::Run& run : transaction.ChangeRuns(generation, from.changes, kMostRuns + 1)) {
-    bytes += run.bytes;
+    bytes += BytesUnder(*schema, run);
     const bool full = !copied.empty() || std::ssize(runs_) == kMostRuns || (!runs_.empty() && bytes > lake.batch_bytes);
     if (full || run.kind == catalog::RunKind::kUnresolved) {
       remaining_ = std::max(run.first, from.changes + 1);
@@ -50,14 +53,20 @@ Bytes FeedPage::ReadCopiedFile() {
   return copied_rows() > 0 && !runs_.front().run().file.empty() ? runs_.front().ReadStoredBytes() : nullptr;
 }
 
-Batch FeedPage::ReadChanges() {
+void FeedPage::ReadChanges(const std::function<void(const Batch&)>& take) {
   std::vector<Batch> batches;
   for (RunReader& reader : runs_) {
+    const Batch all = reader.ReadAllAsWritten();
     // A run that was merged after the follower last looked may begin before its cursor.
     const bool overlaps = reader.run().kind != catalog::RunKind::kCopied && reader.run().first <= from_.changes;
-    batches.push_back(overlaps ? ChangesAfter(*schema_, reader.ReadAll(), from_.changes) : reader.ReadAll());
+    batches.push_back(overlaps ? ChangesAfter(*schema_, all, from_.changes) : all);
   }
-  return Concatenate(batches);
+  // Only a run that is alone can have outgrown a batch.
+  const auto slice_rows = static_cast<int64_t>((2 * batch_bytes_ / LeastRowBytes(*schema_)) + 1);
+  for (Batch& first = batches.front(); first->num_rows() > slice_rows; first = first->Slice(slice_rows))
+    take(Conform(first->Slice(0, slice_rows), *schema_));
+  for (Batch& batch : batches) batch = Conform(batch, *schema_);
+  take(Concatenate(std::exchange(batches, {})));
 }
 
 }  // namespace forebay::lake

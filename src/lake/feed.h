@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -33,10 +34,11 @@ class FeedPage final {
 
   // If the page is a file of copied rows, its Parquet bytes as they are stored. Otherwise null.
   Bytes ReadCopiedFile();
-  // As changes, with versions for ordinals.
-  Batch ReadChanges();
+  // As changes, with versions for ordinals. They come in one batch, unless the schema has since grown much wider.
+  void ReadChanges(const std::function<void(const Batch&)>& take);
 
  private:
+  size_t batch_bytes_;
   std::shared_ptr<const Schema> schema_;
   FeedCursor from_;
   FeedCursor next_;

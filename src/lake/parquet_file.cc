@@ -151,6 +151,14 @@ int64_t ParquetFile::RowsIn(int group) const {
   return reader_->parquet_reader()->metadata()->RowGroup(group)->num_rows();
 }
 
+Batch ParquetFile::ReadGroup(int group) {
+  std::shared_ptr<arrow::Schema> schema;
+  Reading([&] { Check(reader_->GetSchema(&schema)); });
+  arrow::ArrayVector arrays(schema->num_fields());
+  for (int position = 0; position < schema->num_fields(); ++position) arrays[position] = ReadColumn(group, position);
+  return arrow::RecordBatch::Make(schema, RowsIn(group), std::move(arrays));
+}
+
 ArrayPtr ParquetFile::ReadColumn(int group, int position) {
   return Reading([&] {
     std::shared_ptr<arrow::ChunkedArray> chunks;

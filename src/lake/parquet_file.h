@@ -32,6 +32,7 @@ class ParquetFile final {
   [[nodiscard]] int columns() const;
   [[nodiscard]] int64_t RowsIn(int group) const;
   ArrayPtr ReadColumn(int group, int position);
+  Batch ReadGroup(int group);
 
  private:
   template <typename Read>

@@ -9,6 +9,8 @@
 #include <utility>
 
 #include "base/error.h"
+#include "change/conform.h"
+#include "change/typing.h"
 #include "lake/completion.h"
 #include "lake/keys.h"
 #include "lake/partials.h"
@@ -33,12 +35,15 @@ std::deque<StagedRun> ResolveChanges(Lake& lake, const std::shared_ptr<const Sch
 
   std::deque<StagedRun> parts;
   std::deque<RunReader> part_readers;
+  const size_t most_rows = (2 * lake.batch_bytes / LeastRowBytes(*schema)) + 1;
   size_t size = order.size();
   for (size_t begin = 0; begin < order.size();) {
     ThrowIfStopped(stop);
+    size = std::min(size, most_rows);
     size_t end = std::min(begin + size, order.size());
     if (end < order.size() && ops[order[end]] == Op::kMove) ++end;
-    const Batch part = SortByKey(*schema, TakeRows(changes, std::span(order).subspan(begin, end - begin)));
+    const Batch part =
+        SortByKey(*schema, Conform(TakeRows(changes, std::span(order).subspan(begin, end - begin)), *schema));
     const Batch whole = CompleteRows(*schema, ApplySequences(*schema, part, earlier), earlier,
                                      size > 1 ? lake.batch_bytes : std::numeric_limits<size_t>::max());
     if (!whole) {
@@ -74,7 +79,7 @@ std::vector<RunReader*> Resolver::Open(Transaction& transaction, GenerationId ge
   size_t stretch_bytes = 0;
   for (const catalog::Run& run : transaction.AllRuns(generation)) {
     if (run.kind != RunKind::kCopied && run.first >= next->first) {
-      stretch_bytes += run.bytes;
+      stretch_bytes += BytesUnder(*open.schema, run);
       // Small commits are resolved together, to share their look-ups.
       const bool joins = run.file.empty() && run.first <= through && stretch_bytes < lake_.batch_bytes;
       if (run.id != next->id && !joins) break;
@@ -91,7 +96,8 @@ void Resolver::ResolveRuns(GenerationId generation, const std::vector<RunReader*
       std::ranges::find(runs, RunKind::kUnresolved, [](RunReader* reader) { return reader->run().kind; });
   const std::span stretch(first, runs.end());
   std::vector<Batch> changes;
-  for (RunReader* reader : stretch) changes.push_back(reader->ReadAll());
+  for (RunReader* reader : stretch)
+    changes.push_back(stretch.size() == 1 ? reader->ReadAllAsWritten() : reader->ReadAll());
   auto parts = ResolveChanges(lake_, open_.at(generation).schema, Concatenate(changes), {runs.begin(), first}, stop);
   lake_.catalog.Transact([&](Transaction& transaction) {
     for (const RunReader* reader : stretch) transaction.DeleteRun(reader->run(), WallMicros());

@@ -13,6 +13,7 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "change/conform.h"
+#include "change/typing.h"
 #include "lake/parquet_file.h"
 
 namespace forebay::lake {
@@ -72,16 +73,25 @@ ArrayPtr RunReader::ReadColumn(int group, int position) {
   if (!arrow_schema_) arrow_schema_ = ArrowSchema(*schema_, Layout::kChanges);
   const auto columns = static_cast<int>(schema_->columns.size());
   const int stored_fields = run_.kind == catalog::RunKind::kCopied ? 0 : static_cast<int>(ChangeColumns().size());
-  const int stored_columns = (Decoded() != nullptr ? decoded_->num_columns() : File().columns()) - stored_fields;
+  const int stored_columns = StoredFields() - stored_fields;
   Ensure(stored_columns <= columns);
   if (position >= stored_columns && (position < columns || stored_fields == 0))
     return MakeMissingColumn(group, position);
   const int stored = position < columns ? position : position - columns + stored_columns;
-  ArrayPtr column = decoded_ ? decoded_->column(stored) : File().ReadColumn(group, stored);
+  ArrayPtr column = ReadStored(group, stored);
   if (position < columns) return Conform(column, schema_->columns[position].type);
-  if (position != FieldIndex(*schema_, ChangeField::kOrdinal)) return column;
-  const auto* ordinals = column->data()->GetValues<int64_t>(1);
-  std::vector<int64_t> versions(ordinals, ordinals + column->length());
+  return position == FieldIndex(*schema_, ChangeField::kOrdinal) ? ToVersions(column) : column;
+}
+
+int RunReader::StoredFields() { return Decoded() != nullptr ? decoded_->num_columns() : File().columns(); }
+
+ArrayPtr RunReader::ReadStored(int group, int position) {
+  return decoded_ ? decoded_->column(position) : File().ReadColumn(group, position);
+}
+
+ArrayPtr RunReader::ToVersions(const ArrayPtr& ordinals) const {
+  const auto* first = ordinals->data()->GetValues<int64_t>(1);
+  std::vector<int64_t> versions(first, first + ordinals->length());
   for (int64_t& version : versions) version += std::to_underlying(run_.base);
   return Int64Array(std::move(versions));
 }
@@ -100,16 +110,25 @@ Batch RunReader::ReadGroup(int group) {
   return arrow::RecordBatch::Make(arrow_schema_, rows, std::move(columns));
 }
 
-Batch RunReader::ReadAll() {
-  if (Batch fresh = data_ ? nullptr : lake_->fresh.Take(run_.file)) {
-    RunReader in_memory(*lake_, schema_, run_, nullptr);
-    in_memory.decoded_ = std::move(fresh);
-    return in_memory.ReadGroup(0);
+Batch RunReader::ReadAll() { return Conform(ReadAllAsWritten(), *schema_); }
+
+Batch RunReader::ReadAllAsWritten() {
+  const bool copied = run_.kind == catalog::RunKind::kCopied;
+  Batch rows = copied ? nullptr : Decoded() != nullptr ? decoded_ : lake_->fresh.Take(run_.file);
+  if (!rows) {
+    std::vector<Batch> groups;
+    for (int group = 0; std::cmp_less(group, FirstKeys().size()); ++group)
+      groups.push_back(copied ? ReadGroup(group) : File().ReadGroup(group));
+    Close();
+    rows = Concatenate(groups);
   }
-  std::vector<Batch> groups;
-  for (int group = 0; std::cmp_less(group, FirstKeys().size()); ++group) groups.push_back(ReadGroup(group));
-  Close();
-  return Concatenate(groups);
+  const int ordinals =
+      rows->num_columns() - static_cast<int>(ChangeColumns().size()) + std::to_underlying(ChangeField::kOrdinal);
+  return copied ? rows : ReplaceColumn(rows, ordinals, ToVersions(rows->column(ordinals)));
+}
+
+size_t BytesUnder(const Schema& schema, const catalog::Run& run) {
+  return std::max<size_t>(run.bytes, run.rows * LeastRowBytes(schema));
 }
 
 }  // namespace forebay::lake

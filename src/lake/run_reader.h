@@ -32,6 +32,8 @@ class RunReader final {
   arrow::ArrayVector ReadKeyColumns(int group);
   Batch ReadGroup(int group);
   Batch ReadAll();
+  // Changes under the schema that they were written with, which may take far less memory. See Conform.
+  Batch ReadAllAsWritten();
 
   // The Parquet file or Arrow stream as it is stored, checked against the catalog's checksum.
   Bytes ReadStoredBytes();
@@ -43,6 +45,9 @@ class RunReader final {
   ParquetFile& File();
   // The rows, if they are in memory.
   const arrow::RecordBatch* Decoded();
+  int StoredFields();
+  ArrayPtr ReadStored(int group, int position);
+  ArrayPtr ToVersions(const ArrayPtr& ordinals) const;
   ArrayPtr MakeMissingColumn(int group, int position);
 
   Lake* lake_;
@@ -55,5 +60,8 @@ class RunReader final {
   bool verified_ = false;
   std::vector<std::string> first_keys_;
 };
+
+// What a run takes in memory under a schema that may have grown.
+size_t BytesUnder(const Schema& schema, const catalog::Run& run);
 
 }  // namespace forebay::lake

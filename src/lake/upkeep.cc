@@ -27,12 +27,12 @@ struct Merge {
 };
 
 // `runs` begins with the oldest one that has no file.
-Merge PlanMerge(std::span<const Run> runs, size_t file_bytes) {
+Merge PlanMerge(const Schema& schema, std::span<const Run> runs, size_t file_bytes) {
   size_t bytes = 0;
   for (size_t count = 0; count < runs.size(); ++count) {
     // Nothing can join runs that a file follows: versions of different runs must not interleave.
     if (!runs[count].file.empty()) return {runs.first(count)};
-    bytes += runs[count].bytes;
+    bytes += BytesUnder(schema, runs[count]);
     if (bytes >= file_bytes || std::cmp_equal(count + 1, kMostRunsAtOnce)) return {runs.first(count + 1)};
   }
   const auto unmerged =
@@ -49,9 +49,8 @@ bool MergeOnce(Lake& lake, GenerationId generation) {
     const auto oldest = transaction.FirstChangeRunWithoutFile(generation);
     if (!oldest) return Placement::kFile;
     const std::vector<Run> runs = transaction.ChangeRuns(generation, oldest->last + -1, kMostRunsAtOnce);
-    const Merge merge = PlanMerge(runs, lake.batch_bytes / kSmallFilesInABatch);
-    if (!merge.runs.empty())
-      schema = std::make_shared<Schema>(Schema::Deserialize(transaction.GetGeneration(generation).schema));
+    schema = std::make_shared<Schema>(Schema::Deserialize(transaction.GetGeneration(generation).schema));
+    const Merge merge = PlanMerge(*schema, runs, lake.batch_bytes / kSmallFilesInABatch);
     for (const Run& run : merge.runs) readers.emplace_back(lake, schema, run, transaction);
     return merge.placement;
   });

@@ -28,7 +28,7 @@ const Schema& DeadLetterSchema() {
   return kSchema;
 }
 
-const formats::TableOptions kOptions;
+const formats::TableOptions kOptions{.keyed = true};
 
 Value FromBytes(const std::optional<std::string_view>& bytes) {
   return bytes ? Value::Text(*bytes, Kind::kBinary) : Value();

@@ -17,7 +17,7 @@ using Texts = std::vector<std::string>;
 
 constexpr int kMostColumns = 5000;
 constexpr int kMostDays = 36'500;
-constexpr size_t kLongestTableName = 200;
+constexpr size_t kLongestTableName = 70;
 constexpr std::array<std::string_view, 4> kPeriodNames{"", "hour", "day", "month"};
 
 // Reads an object's members, and refuses those that nobody asked for.
@@ -60,6 +60,8 @@ void Require(bool holds, std::string_view message) {
   if (!holds) throw Error(ErrorKind::kInvalid, std::string(message));
 }
 
+bool IsEnveloped(Format format) { return format == Format::kDebezium || format == Format::kCanal; }
+
 void CheckTableName(const TableOptions& options) {
   const TableName name = ParseTableName(formats::TableFor(options, "topic"));
   Require(options.table.starts_with(name.database + "."),
@@ -73,9 +75,7 @@ void CheckTableName(const TableOptions& options) {
 
 void CheckDeclared(const TableOptions& options) {
   for (const Column& column : options.columns) {
-    const bool is_fact =
-        column.name.starts_with('_') && std::ranges::contains(formats::kFactNames, column.name.substr(1));
-    Require(!is_fact && column.name != "_extra" && column.name != "_sequences",
+    Require(!formats::FactNamed(column.name) && column.name != "_extra" && column.name != "_sequences",
             std::format("Forebay keeps the name {} for a column of its own.", column.name));
     Require(!column.type.nested() || (!std::ranges::contains(options.key, column.name) &&
                                       !std::ranges::contains(options.order_by, column.name)),
@@ -89,20 +89,19 @@ void CheckDeclared(const TableOptions& options) {
 void CheckTable(const TableOptions& options, Format format) {
   CheckTableName(options);
   CheckDeclared(options);
-  const bool enveloped = format == Format::kDebezium || format == Format::kCanal;
-  const bool keyed = enveloped || !options.key.empty();
+  const bool keyed = options.keyed;
   Require(!keyed || (!options.dated() && options.order_by.empty()),
           "A keyed table is sorted by its key, and its rows never expire. --partition-by, --time-column, --order-by, "
           "--lake-days and --sql-days are for tables without a key.");
   Require(keyed || (options.sequence.empty() && options.operation.empty()), "--sequence and --operation need --key.");
-  Require(!enveloped || options.operation.empty(), "This format names each operation itself. Leave out --operation.");
+  Require(!IsEnveloped(format) || options.operation.empty(),
+          "This format names each operation itself. Leave out --operation.");
   Require(
       std::ranges::to<std::set>(options.key).size() == options.key.size() && !std::ranges::contains(options.key, ""),
       "--key names each column once.");
   Require(!std::ranges::contains(options.key, "_headers") && !std::ranges::contains(options.key, "_first_seen"),
           "A table cannot be keyed by _headers or _first_seen.");
-  Require(!options.time_column.starts_with('_') || options.time_column.ends_with("_time") ||
-              !std::ranges::contains(formats::kFactNames, options.time_column.substr(1)),
+  Require(!formats::FactNamed(options.time_column) || options.time_column.ends_with("_time"),
           "--time-column names a column that holds a time.");
   Require(options.max_columns >= 1 && options.max_columns <= kMostColumns,
           std::format("--max-columns is from 1 to {}.", kMostColumns));
@@ -132,6 +131,7 @@ TableOptions ReadTable(Members& members, Format format) {
     options.facts.push_back(Choose<formats::Fact>(
         "--metadata", fact, std::span(formats::kFactNames).first(std::to_underlying(formats::Fact::kFirstSeen))));
   }
+  options.keyed = IsEnveloped(format) || !options.key.empty();
   CheckTable(options, format);
   return options;
 }

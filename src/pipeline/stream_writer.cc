@@ -1,5 +1,7 @@
 #include "pipeline/stream_writer.h"
 
+#include <arrow/record_batch.h>
+
 #include "pipeline/names.h"
 
 namespace forebay::pipeline {
@@ -8,13 +10,15 @@ namespace {
 using catalog::Transaction;
 
 void AddToDraft(lake::Lake& lake, const TableName& table, formats::TableChanges changes, lake::Draft& draft) {
-  if (changes.created) {
-    draft.BeginGeneration(table, *changes.schema);
-    draft.Publish(table);
-  }
+  if (changes.created) draft.CreateTable(table, *changes.schema);
   if (changes.truncated) draft.Truncate(table);
   if (changes.grown) draft.GrowSchema(table, *changes.schema);
-  if (changes.rows) draft.AddChanges(table, lake::StagedRun(lake, *changes.schema, std::move(changes.rows)));
+  for (Batch& rows : changes.rows) {
+    // Storing rows takes only the places of their columns, and the types of those that never widen.
+    Schema schema = *changes.schema;
+    schema.columns.resize(rows->num_columns() - ChangeColumns().size());
+    draft.AddChanges(table, lake::StagedRun(lake, schema, std::move(rows)));
+  }
 }
 
 }  // namespace

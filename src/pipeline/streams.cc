@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "base/secret.h"
+#include "change/typing.h"
 #include "lake/upkeep.h"
 #include "pipeline/names.h"
 #include "pipeline/stream_preview.h"
@@ -26,15 +27,49 @@ void AwaitStart(Stream& stream) {
       kCourtesyWait);
 }
 
+const formats::TableOptions* OptionsFor(const StreamDefinition& stream, const std::string& table) {
+  const auto all = stream.plan.tables();
+  const auto found = std::ranges::find(all, table, &formats::TableOptions::table);
+  return found == all.end() ? nullptr : *found;
+}
+
+// A new declaration cannot undo what a column has been widened to.
+void CheckDeclarations(const formats::TableOptions& options, const formats::TableOptions* before,
+                       const Schema& schema) {
+  for (const Column& declared : options.columns) {
+    const auto stored = std::ranges::find(schema.columns, declared.name, &Column::name);
+    if (stored == schema.columns.end() || (before != nullptr && std::ranges::contains(before->columns, declared)))
+      continue;
+    if (Widen(stored->type, declared.type).ToString() == Widen({Kind::kUnknown}, declared.type).ToString()) continue;
+    Fail(ErrorKind::kInvalid,
+         "{0} is {1} already, and cannot become {2}. Give the field a new column with --rename {0}=NEW, and declare "
+         "that.",
+         declared.name, stored->type.ToString(), declared.type.ToString());
+  }
+}
+
 // Throws if a table is another's, or would have to change in a way that it cannot.
-void CheckTables(lake::Lake& lake, const StreamDefinition& stream, const std::vector<std::string>& topics) {
+void CheckTables(lake::Lake& lake, const StreamDefinition& stream, const std::vector<std::string>& topics,
+                 const std::vector<std::shared_ptr<Stream>>& running) {
   const auto find_schema = SchemasOf(lake, stream.name);
   find_schema(stream.dead_letters().ToString());
   for (const formats::TableOptions* options : stream.plan.tables()) {
+    const formats::TableOptions* before = nullptr;
+    for (const auto& other : running) {
+      const formats::TableOptions* theirs = OptionsFor(other->definition(), options->table);
+      if (other->definition().name == stream.name) {
+        before = theirs;
+      } else if (theirs != nullptr && TableFor(*options, "") == options->table) {
+        Fail(ErrorKind::kInvalid, "{} is fed by {}. Choose another table.", options->table, other->definition().name);
+      }
+    }
     std::set<std::string> names;
     for (const std::string& topic : topics) names.insert(TableFor(*options, topic));
     if (TableFor(*options, "") == options->table) names.insert(options->table);
-    for (const std::string& name : names) formats::TableBuilder(*options, find_schema(name));
+    for (const std::string& name : names) {
+      const auto schema = find_schema(name);
+      if (schema) CheckDeclarations(*options, before, formats::TableColumns(*options, *schema).schema());
+    }
   }
 }
 
@@ -107,7 +142,7 @@ AddedStream Streams::Add(const std::string& name, Json definition, bool replace,
   kafka::Preflight preflight = CheckStream(stream, stop);
   if (old) old->Stop();
   try {
-    CheckTables(setting_.lake, stream, preflight.topics);
+    CheckTables(setting_.lake, stream, preflight.topics, All());
     setting_.lake.catalog.Transact([&](Transaction& transaction) {
       refuse_if_taken(transaction);
       catalog::Source source = transaction.FindSource(name).value_or(
@@ -138,9 +173,13 @@ void Streams::Remove(const std::string& name) {
     throw;
   }
   LogInfo("Removed the stream {}.", name);
+  const TableName dead_letters = stream->definition().dead_letters();
+  const auto exists = [&](Transaction& transaction) { return transaction.FindTable(dead_letters).has_value(); };
   const std::scoped_lock lock(mutex_);
   streams_.erase(name);
   setting_.streams = streams_.size();
+  if (stream->board().Status().dead_letters == 0 && setting_.lake.catalog.Transact(exists))
+    lake::DropTable(setting_.lake, dead_letters);
 }
 
 void Streams::Resume(const std::string& name) {
@@ -154,9 +193,16 @@ void Streams::Resume(const std::string& name) {
   AwaitStart(*stream);
 }
 
-Replayed Streams::Replay(const std::string& name, const std::stop_token& stop) {
+Replayed Streams::Replay(const std::string& name, bool overwrite, const std::stop_token& stop) {
   const std::scoped_lock changing(changing_);
   const std::shared_ptr<Stream> stream = Get(name);
+  for (const formats::TableOptions* options : stream->definition().plan.tables()) {
+    if (overwrite || !options->keyed || !options->sequence.empty()) continue;
+    Fail(ErrorKind::kInvalid,
+         "{} has a key and no --sequence, so a replayed message would overwrite what came after it, and bring back "
+         "deleted rows. If that is right, add --overwrite.",
+         options->table);
+  }
   stream->Stop();
   try {
     const Replayed replayed = stream->Replay(stop);

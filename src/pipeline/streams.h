@@ -27,7 +27,8 @@ class Streams final {
   void Remove(const std::string& name);
   // Accepts the gap at which it has stopped.
   void Resume(const std::string& name);
-  Replayed Replay(const std::string& name, const std::stop_token& stop);
+  // Refuses without `overwrite` if an old message could undo a newer one.
+  Replayed Replay(const std::string& name, bool overwrite, const std::stop_token& stop);
 
   [[nodiscard]] std::vector<std::shared_ptr<Stream>> All() const;
   // Null if there is none.

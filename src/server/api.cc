@@ -136,7 +136,8 @@ std::vector<Route> ApiRoutes(pipeline::Service& service, const engine::Superviso
                 }),
       JsonRoute("POST", "streams/:name/replay",
                 [&](const Request& request) {
-                  const pipeline::Replayed replayed = service.streams().Replay(request.Parameter("name"), request.stop);
+                  const pipeline::Replayed replayed =
+                      service.streams().Replay(request.Parameter("name"), ReadFlag(request, "overwrite"), request.stop);
                   return Json{{"loaded", replayed.loaded}, {"still_bad", replayed.still_bad}};
                 }),
       JsonRoute("POST", "peek",

@@ -95,11 +95,12 @@ Json ReportNewStream(const pipeline::AddedStream& added) {
 Json ReportPreview(const std::map<std::string, formats::TableChanges>& tables, size_t most_rows) {
   Json report = Json::array();
   for (const auto& [name, changes] : tables) {
-    if (!changes.rows) continue;
+    if (changes.rows.empty()) continue;
+    const Batch batch = Conform(changes.rows.back(), *changes.schema);
     Json rows = Json::array();
-    const auto ops = Ops(*changes.schema, *changes.rows);
+    const auto ops = Ops(*changes.schema, *batch);
     for (int64_t row = 0; row < std::ssize(ops) && rows.size() < most_rows; ++row) {
-      if (ops[row] != Op::kDelete) rows.push_back(ReportRow(*changes.schema, *changes.rows, row));
+      if (ops[row] != Op::kDelete) rows.push_back(ReportRow(*changes.schema, *batch, row));
     }
     report.push_back(
         {{"name", name}, {"changes", ops.size()}, {"columns", ReportColumns(*changes.schema)}, {"rows", rows}});

@@ -176,7 +176,9 @@ bool TestFollower::ReadPage() {
   lake_.catalog.Transact(
       [&](Transaction& transaction) { page.emplace(lake_, transaction, generation_, schema_, cursor_); });
   if (page->empty()) return false;
-  const Batch batch = page->ReadChanges();
+  std::vector<Batch> slices;
+  page->ReadChanges([&](const Batch& slice) { slices.push_back(slice); });
+  const Batch batch = Concatenate(slices);
   const auto ops = Ops(*schema_, *batch);
   const auto versions = Ordinals(*schema_, *batch);
   for (int64_t row = 0; row < batch->num_rows(); ++row) {
