@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 
-from confluent_kafka import Producer
+from confluent_kafka import Consumer, Producer
 
 from bench.contender import MIRROR
 from bench.events import EVENT, Generator
@@ -19,6 +19,7 @@ from harness import Kafka
 RATE = 6000
 _TOPIC = "steady"
 _WARM_UP_MESSAGES = 2 * RATE
+_BROKER_WARM_UP_SECONDS = 25
 _TICK_SECONDS = 0.002
 _POLL_SECONDS = 0.005
 _PATIENCE_SECONDS = 120
@@ -30,9 +31,26 @@ def run(kafka: Kafka, entrants: Iterable[Streaming], seconds: int) -> Iterator[t
     with closing(Generator()) as generator:
         messages = generator.query(f"{query} ORDER BY id FORMAT JSONEachRow").encode().splitlines()
         backlog = Backlog([_TOPIC], "json", generator.columns(query), [generator.checksum(query, _TOPIC)])
+    _warm_up_broker(kafka, messages)
     for contender in entrants:
         with closing(contender):
             yield contender.name, _measure(kafka, contender, backlog, messages)
+
+
+def _warm_up_broker(kafka: Kafka, messages: Sequence[bytes]) -> None:
+    """Otherwise the first contender shares the cores with the JVM's compiler, as it learns this kind of load."""
+    create_afresh(kafka, _TOPIC)
+    settings = kafka.client_settings()
+    producer = Producer(settings | {"enable.idempotence": True, "linger.ms": 0})
+    consumer = Consumer(settings | {"group.id": "warm-up", "auto.offset.reset": "earliest"})
+    with closing(consumer), ThreadPoolExecutor(1) as pool:
+        consumer.subscribe([_TOPIC])
+        end = time.monotonic() + _BROKER_WARM_UP_SECONDS
+        while time.monotonic() < end:
+            producing = pool.submit(_produce, producer, messages, range(RATE))
+            while not producing.done():
+                consumer.consume(RATE, _POLL_SECONDS)
+            producing.result()
 
 
 def _measure(kafka: Kafka, contender: Streaming, backlog: Backlog, messages: Sequence[bytes]) -> Measurement:

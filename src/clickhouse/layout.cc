@@ -23,8 +23,9 @@ constexpr std::string_view kTableSettings =
     "fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 10, "
     "allow_nullable_key = 1";
 
-// With no FINAL to pay for each part, it is cheaper to merge many at once, and each row less often.
-constexpr std::string_view kAppendSettings = ", merge_selector_base = 20";
+// With no FINAL to pay for each part, it is cheaper to merge many at once, and each row less often. A compact part
+// has few files to sync, however many columns it has.
+constexpr std::string_view kAppendSettings = ", merge_selector_base = 20, min_bytes_for_wide_part = 134217728";
 // Until a table is shown nobody reads it, and merging a few parts at a time would write its rows again and again.
 constexpr std::string_view kWhileLoading = "min_parts_to_merge_at_once";
 constexpr int kPartsToMergeWhileLoading = 64;

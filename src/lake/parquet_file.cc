@@ -28,6 +28,8 @@ constexpr int kFormatVersion = 1;
 
 // A look-up decodes whole column chunks, so they stay about this small however wide the values are.
 constexpr size_t kChunkBytes = size_t{1} << 20;
+// Nothing is looked up in an append table.
+constexpr size_t kAppendFactor = 8;
 constexpr int64_t kPageBytes = int64_t{128} << 10;
 constexpr int64_t kSampleRows = 256;
 
@@ -55,9 +57,11 @@ std::shared_ptr<parquet::WriterProperties> Properties(const Schema& schema, cons
   parquet::WriterProperties::Builder properties;
   properties.compression(arrow::Compression::ZSTD)
       ->compression_level(1)
-      ->data_pagesize(kPageBytes)
+      ->data_pagesize(kPageBytes * (schema.keyed() ? 1 : kAppendFactor))
+      ->max_rows_per_page(schema.keyed() ? 20'000 : 1 << 20)
       ->write_batch_size(4096)
       ->disable_dictionary()
+      ->disable_statistics()
       ->enable_store_decimal_as_integer()
       ->enable_page_checksum()
       ->enable_write_page_index()
@@ -71,20 +75,19 @@ std::shared_ptr<parquet::WriterProperties> Properties(const Schema& schema, cons
     } else if (IsInteger(column->type_id())) {
       properties.encoding(name, parquet::Encoding::DELTA_BINARY_PACKED);
     }
-    // The bounds of free text and of random ids cost a comparison a value, and seldom prune.
-    if (!key && (arrow::is_binary_like(column->type_id()) || column->type_id() == arrow::Type::EXTENSION)) {
-      properties.disable_statistics(name);
-    }
+    // The bounds of free text, random ids and nested values cost a comparison a value, and seldom prune.
+    if (key || (arrow::is_fixed_width(column->type_id()) && column->type_id() != arrow::Type::EXTENSION))
+      properties.enable_statistics(name);
   }
   return properties.build();
 }
 
-int64_t GroupEnd(const arrow::RecordBatch& batch, int64_t begin) {
+int64_t GroupEnd(const arrow::RecordBatch& batch, int64_t begin, size_t chunk_bytes) {
   int64_t end = batch.num_rows();
   for (const auto& column : batch.columns()) {
     const auto ends = std::views::iota(begin + 1, end);
     end = begin + 1 +
-          (std::ranges::partition_point(ends, [&](int64_t at) { return BytesOf(*column, begin, at) < kChunkBytes; }) -
+          (std::ranges::partition_point(ends, [&](int64_t at) { return BytesOf(*column, begin, at) < chunk_bytes; }) -
            ends.begin());
   }
   return end;
@@ -99,7 +102,7 @@ Bytes EncodeParquet(const Schema& schema, const Batch& batch) {
   const KeyEncoder key_of(schema, *batch);
   Json footer{{"format", kFormatVersion}};
   for (int64_t begin = 0; begin < batch->num_rows();) {
-    const int64_t end = GroupEnd(*batch, begin);
+    const int64_t end = GroupEnd(*batch, begin, kChunkBytes * (schema.keyed() ? 1 : kAppendFactor));
     footer["first_keys"].push_back(arrow::util::base64_encode(key_of(begin)));
     Check(writer->NewRowGroup());
     for (const auto& column : batch->columns()) Check(writer->WriteColumnChunk(*column->Slice(begin, end - begin)));

@@ -12,12 +12,13 @@ constexpr Duration kBulkInterval = 1s;
 constexpr Duration kIdleWait = 50ms;
 constexpr Duration kFetchWait = 20ms;
 constexpr Duration kStatusInterval = 1s;
+constexpr Duration kConfirmInterval = 900ms;
 constexpr int64_t kBacklogMessages = 2000;
 constexpr size_t kLeastBuffer = size_t{4} << 20;
 constexpr size_t kMostNotes = 20;
 
 size_t BufferBytes(const StreamSetting& setting) {
-  return std::max(2 * setting.budget.batch_bytes() / std::max<size_t>(setting.streams, 1), kLeastBuffer);
+  return std::max(setting.budget.batch_bytes() / std::max<size_t>(setting.streams, 1), kLeastBuffer);
 }
 
 }  // namespace
@@ -108,7 +109,11 @@ void StreamSession::Commit() {
   for (const std::string& note : notes) LogWarning("{}: {}", stream_.name, note);
   writer_->Commit([this, position = std::move(position), notes = std::move(notes), met = barriers_passed_,
                    partitions = consumer_.Progress(), trouble = consumer_.Trouble()](StreamStatus& status) mutable {
-    if (std::exchange(confirmed_, position) != position) consumer_.Confirm(position);
+    if (position != confirmed_ && Clock::now() - confirmed_at_ >= kConfirmInterval) {
+      consumer_.Confirm(position);
+      confirmed_ = position;
+      confirmed_at_ = Clock::now();
+    }
     status.attached = true;
     status.error = std::move(trouble);
     status.stopped = false;

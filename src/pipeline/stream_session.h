@@ -37,7 +37,9 @@ class StreamSession final {
   std::deque<Barrier> barriers_;
   uint64_t barriers_taken_ = 0;
   uint64_t barriers_passed_ = 0;
-  std::string confirmed_;  // Belongs to the writer's thread.
+  // These belong to the writer's thread.
+  std::string confirmed_;
+  Clock::time_point confirmed_at_;
 };
 
 }  // namespace forebay::pipeline

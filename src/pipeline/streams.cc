@@ -42,8 +42,8 @@ void CheckDeclarations(const formats::TableOptions& options, const formats::Tabl
       continue;
     if (Widen(stored->type, declared.type).ToString() == Widen({Kind::kUnknown}, declared.type).ToString()) continue;
     Fail(ErrorKind::kInvalid,
-         "{0} is {1} already, and cannot become {2}. Give the field a new column with --rename {0}=NEW, and declare "
-         "that.",
+         "{0} is {1} already, and cannot become {2}. Choose a new table, or give the field a new column with --rename "
+         "{0}=NEW and declare that.",
          declared.name, stored->type.ToString(), declared.type.ToString());
   }
 }
