@@ -7,10 +7,13 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from urllib.parse import urlsplit
 
 import pytest
 
-from harness import wait_until
+from harness import Forebay, wait_until
+from relay import Relay
+from stream import Stream
 
 PARTITIONS = 3
 BATCH = 200
@@ -174,3 +177,21 @@ def test_kill_9_during_a_replay_loads_each_dead_letter_once(lone_stream):
     forebay.run("stream", "replay", stream.name)
     assert stream.column("id") == [2**40 + n for n in range(count)]
     assert stream.dead_letters() == []
+
+
+def test_insert_whose_reply_is_lost_is_not_sent_again(forebay, kafka):
+    """One Forebay's engine stands in for a user's own ClickHouse, so that a relay can cut the other's connection."""
+    with (
+        Relay(urlsplit(forebay.sql_url).port) as relay,
+        Forebay(options=["--clickhouse", f"http://admin:{forebay.password}@127.0.0.1:{relay.port}"]) as writer,
+        Stream(writer, kafka) as stream,
+    ):
+        stream.send({"id": 0}, {"id": 0})
+        stream.add()
+        stream.wait()
+        relay.hold_at('"written_rows":"1"')
+        stream.send({"id": 1})
+        relay.wait_until_holding()
+        relay.cut()
+        stream.wait()
+        assert forebay.sql(f"SELECT count(), sum(id) FROM {stream.name}.events") == "3\t1"

@@ -3,6 +3,7 @@
 #include <iostream>
 
 #include "base/error.h"
+#include "cli/allocator.h"
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "cli/stream_options.h"
@@ -18,6 +19,7 @@ constexpr int kTimedOut = 3;
 
 // The values of all options. One command runs, so commands share those that mean the same.
 struct Arguments {
+  char** words;
   ServerLocation server;
   server::ServeOptions serve;
   AddMirrorOptions mirror;
@@ -45,6 +47,7 @@ void AddServe(CLI::App& app, Arguments& args) {
       ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false).description(""))
       ->type_name("SIZE");
   serve->callback([&] {
+    RestartWithTunedAllocator(args.words);
     args.serve.data = args.server.data;
     std::signal(SIGPIPE, SIG_IGN);
     Serve(args.serve);
@@ -110,7 +113,7 @@ void AddTableCommands(CLI::App& app, Arguments& args) {
 
 int Main(int count, char** words) {
   if (count == 2 && std::string_view(words[1]) == "engine") return engine::RunEngine();
-  Arguments args;
+  Arguments args{.words = words};
   CLI::App app("Forebay mirrors PostgreSQL and Kafka into an open lake and into ClickHouse.", "forebay");
   app.require_subcommand(1)->fallthrough()->set_version_flag("--version", "forebay " FOREBAY_VERSION);
   app.add_option("--data", args.server.data, "The server's data directory [forebay-data]")

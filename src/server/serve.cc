@@ -51,10 +51,6 @@ void RaiseFileLimit() {
 void Serve(const ServeOptions& options) {
   if (options.memory < kLeastMemory)
     Fail(ErrorKind::kInvalid, "--memory must be at least 8MB. Write it with its unit, such as 512MB.");
-  // Batches are freed by other threads than those that built them. Arrow's default allocator keeps that memory for each
-  // builder, which with many streams is several times the budget.
-  setenv("ARROW_DEFAULT_MEMORY_POOL", "jemalloc",
-         /*replace=*/0);  // NOLINT(concurrency-mt-unsafe): there is one thread.
   const sigset_t stop_signals = BlockStopSignals();
 
   RaiseFileLimit();
