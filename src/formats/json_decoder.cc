@@ -71,18 +71,25 @@ class JsonDecoder final : public Decoder {
     arena_ = &arena;
     stack_.clear();
     count_ = 0;
+    end_ = &padded[message.size() + 2];
+    escape_ = FindEscape(padded.data());
     ondemand::document document = Get(parser_.iterate(padded.data(), message.size() + 2, padded.size()));
-    const Value all = Read(Get(document.get_value()), 0);
+    const Value all = ReadList(Get(document.get_value()), 0);
     if (all.size != 1 || !document.at_end()) Fail(ErrorKind::kDamaged, "It is not one JSON document.");
     return *all.first;
   }
 
  private:
-  // `raw` is what stands between the quotes.
+  const char* FindEscape(const char* from) const {
+    const void* found = std::memchr(from, '\\', end_ - from);
+    return found == nullptr ? end_ : static_cast<const char*>(found);
+  }
+
+  // `raw` is what stands between the quotes. Strings come in the order of the document.
+  std::string_view Text(std::string_view raw) { return escape_ < raw.end() ? Unescape(raw) : raw; }
+
   std::string_view Unescape(std::string_view raw) {
-    if (std::memchr(raw.data(), '\\', raw.size()) == nullptr) [[likely]] {
-      return raw;
-    }
+    escape_ = FindEscape(raw.end());
     auto* out = reinterpret_cast<uint8_t*>(arena_->Chars(raw.size() + simdjson::SIMDJSON_PADDING).data());
     const ondemand::raw_json_string escaped(reinterpret_cast<const uint8_t*>(raw.data()));
     if (std::string_view text; parser_.unescape(escaped, out).get(text) == simdjson::SUCCESS) [[likely]] {
@@ -103,31 +110,44 @@ class JsonDecoder final : public Decoder {
     return nested;
   }
 
-  Value Read(ondemand::value value, int depth) {
+  size_t Open(int depth) const {
     if (depth > kMaxDepth) Fail(ErrorKind::kDamaged, "It is nested more than {} levels deep.", kMaxDepth);
-    const size_t begin = stack_.size();
+    return stack_.size();
+  }
+
+  Value ReadObject(ondemand::value value, int depth) {
+    const size_t begin = Open(depth);
+    for (auto entry : Get(value.get_object())) {
+      ondemand::field field = Get(std::move(entry));
+      Push(Text(field.escaped_key()), field.value(), depth + 1);
+    }
+    return Close(Kind::kStruct, begin);
+  }
+
+  Value ReadList(ondemand::value value, int depth) {
+    const size_t begin = Open(depth);
+    for (auto element : Get(value.get_array())) Push({}, Get(std::move(element)), depth + 1);
+    return Close(Kind::kList, begin);
+  }
+
+  [[gnu::always_inline]] void Push(std::string_view name, ondemand::value value, int depth) {
+    const auto push = [&](const Value& read) { stack_.emplace_back(read).name = name; };
     switch (Get(value.type())) {
       case ondemand::json_type::object:
-        for (auto entry : Get(value.get_object())) {
-          ondemand::field field = Get(std::move(entry));
-          const std::string_view name = Unescape(field.escaped_key());
-          stack_.push_back(Read(field.value(), depth + 1).Named(name));
-        }
-        return Close(Kind::kStruct, begin);
+        return push(ReadObject(value, depth));
       case ondemand::json_type::array:
-        for (auto element : Get(value.get_array())) stack_.push_back(Read(Get(std::move(element)), depth + 1));
-        return Close(Kind::kList, begin);
+        return push(ReadList(value, depth));
       case ondemand::json_type::string: {
         const std::string_view token = value.raw_json_token();
         Get(value.get_raw_json_string());
-        return Value::Text(Unescape(token.substr(1, token.rfind('"') - 1)));
+        return push(Value::Text(Text(token.substr(1, token.rfind('"') - 1))));
       }
       case ondemand::json_type::number:
-        return ReadNumber(value.raw_json_token());
+        return push(ReadNumber(value.raw_json_token()));
       case ondemand::json_type::boolean:
-        return Value::Integer(Get(value.get_bool()) ? 1 : 0, Kind::kBool);
+        return push(Value::Integer(Get(value.get_bool()) ? 1 : 0, Kind::kBool));
       case ondemand::json_type::null:
-        if (Get(value.is_null())) return {};
+        if (Get(value.is_null())) return push({});
         break;
       case ondemand::json_type::unknown:
         break;
@@ -139,6 +159,8 @@ class JsonDecoder final : public Decoder {
   Arena* arena_ = nullptr;
   std::vector<Value> stack_;  // The children of the values that are open.
   size_t count_ = 0;
+  const char* escape_ = nullptr;  // The next backslash, or else the end.
+  const char* end_ = nullptr;
 };
 
 }  // namespace
