@@ -106,7 +106,7 @@ Type TypeOfScalar(const Value& value, const Type& type) {
       return {.kind = Kind::kInt64, .large = IsLarge(value.integer)};
     case Kind::kDecimal: {
       const Digits digits = *Digits::Parse(value.text());
-      const Type needed = DecimalOf(digits.before(), digits.after());
+      Type needed = DecimalOf(digits.before(), digits.after());
       if (needed.kind == Kind::kText) return needed;
       // With room to spare, so that the next one need not widen it again.
       const int64_t after = std::max<int64_t>(digits.after(), type.scale);

@@ -175,7 +175,7 @@ void AddStreamOptions(CLI::App& app, const ServerLocation& server) {
   const auto args = std::make_shared<Arguments>();
   CLI::App* stream =
       app.add_subcommand("stream", "Add, preview, list and remove streams of Kafka topics")->require_subcommand(1);
-  const auto named = [&](const std::string& command, const std::string& help, auto run) {
+  const auto named = [&](const std::string& command, const std::string& help, const auto& run) {
     CLI::App* subcommand = stream->add_subcommand(command, help);
     subcommand->add_option("name", args->name, "The stream's name")->required();
     return subcommand->callback([args, &server, run] { run(server, args->name); });

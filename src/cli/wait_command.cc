@@ -32,7 +32,7 @@ class Watcher final {
     const auto source = std::ranges::find_if(sources, [&](const Json& each) { return each.at("name") == name_; });
     if (source == sources.end()) return;
     Erase();
-    if (source->at("error") != "" && source->at("state") != "stopped")
+    if (!source->value("error", "").empty() && source->at("state") != "stopped")
       Tell(std::format("{} is retrying. {}", name_, source->value("error", "")));
     for (const Json& table : source->at("tables")) {
       const std::string reason =

@@ -22,7 +22,7 @@ constexpr size_t kFramingBytes = 5;
 }
 
 template <typename T>
-[[gnu::always_inline]] inline T Get(simdjson::simdjson_result<T>&& result) {
+[[gnu::always_inline]] inline T Get(simdjson::simdjson_result<T> result) {
   if (result.error() != simdjson::SUCCESS) [[unlikely]] {
     FailToParse(result.error());
   }
@@ -118,7 +118,7 @@ class JsonDecoder final : public Decoder {
   Value ReadObject(ondemand::value value, int depth) {
     const size_t begin = Open(depth);
     for (auto entry : Get(value.get_object())) {
-      ondemand::field field = Get(std::move(entry));
+      ondemand::field field = Get(entry);
       Push(Text(field.escaped_key()), field.value(), depth + 1);
     }
     return Close(Kind::kStruct, begin);
@@ -126,7 +126,7 @@ class JsonDecoder final : public Decoder {
 
   Value ReadList(ondemand::value value, int depth) {
     const size_t begin = Open(depth);
-    for (auto element : Get(value.get_array())) Push({}, Get(std::move(element)), depth + 1);
+    for (auto element : Get(value.get_array())) Push({}, Get(element), depth + 1);
     return Close(Kind::kList, begin);
   }
 

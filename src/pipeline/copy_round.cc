@@ -82,7 +82,7 @@ std::optional<CopyRound::Task> CopyRound::NextTask() {
   std::unique_lock lock(mutex_);
   while (changed_.wait(lock, stop_.get_token(), [&] { return !tasks_.empty() || unfinished_jobs_ == 0; }) &&
          !tasks_.empty() && !stop_.stop_requested()) {
-    const Task task = tasks_.front();
+    Task task = tasks_.front();
     tasks_.pop_front();
     if (task.job->outcome.failure.reason.empty()) return task;
     Finish(task, std::nullopt);
@@ -91,7 +91,7 @@ std::optional<CopyRound::Task> CopyRound::NextTask() {
 }
 
 void CopyRound::Work(RangeReader& reader) {
-  while (const auto task = NextTask()) {
+  while (auto task = NextTask()) {
     std::optional<Misfit> failure;
     bool usable = true;
     try {

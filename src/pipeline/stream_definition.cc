@@ -28,7 +28,7 @@ class Members final {
   }
 
   template <typename T = std::string>
-  T Get(const std::string& name, T otherwise = {}) {
+  T Get(const std::string& name, const T& otherwise = {}) {
     known_.insert(name);
     try {
       return object_.value(name, otherwise);

@@ -1,7 +1,6 @@
 #include "formats/avro_decoder.h"
 
 #include <gtest/gtest.h>
-#include <rapidcheck/gtest.h>
 
 #include <format>
 
@@ -9,6 +8,7 @@
 #include "change/typing.h"
 #include "change/value_text.h"
 #include "formats/avro_plan.h"
+#include "property.h"
 
 namespace forebay::formats {
 namespace {

@@ -1,13 +1,13 @@
 #include "formats/conversion.h"
 
 #include <gtest/gtest.h>
-#include <rapidcheck/gtest.h>
 
 #include "base/text.h"
 #include "change/declaration.h"
 #include "change/time_range.h"
 #include "change/typing.h"
 #include "change/value_text.h"
+#include "property.h"
 
 namespace forebay::formats {
 namespace {

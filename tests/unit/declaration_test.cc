@@ -2,10 +2,10 @@
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
-#include <rapidcheck/gtest.h>
 
 #include "base/error.h"
 #include "base/text.h"
+#include "property.h"
 
 namespace forebay {
 namespace {
