@@ -8,11 +8,12 @@ import subprocess
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from harness.http import HttpClient
 from harness.layout import PROGRAM
-from harness.process import Process, peak_rss, spawn, stop_process
+from harness.process import peak_rss, spawn, stop_process
+from harness.server import Server
 from harness.waiting import wait_until
 
 type Json = dict[str, Any]
@@ -22,7 +23,7 @@ class CommandError(Exception):
     """A `forebay` command exited with a code other than 0."""
 
 
-class Forebay:
+class Forebay(Server):
     """A server on free loopback ports, which change at every start. As a context manager it starts, then closes.
 
     `folder` holds the data directory and the log. Without it, a temporary one is used and removed.
@@ -40,23 +41,7 @@ class Forebay:
         self.url = ""
         self.sql_url = ""
         self._temporary = folder is None
-        self._process: Process | None = None
         self._api = self._sql = HttpClient("")
-
-    def __enter__(self) -> Self:
-        try:
-            self.start()
-        except BaseException:
-            self.close()
-            raise
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    @property
-    def running(self) -> bool:
-        return self._process is not None and self._process.poll() is None
 
     @property
     def pid(self) -> int:

@@ -9,7 +9,7 @@ import uuid
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException, TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
@@ -17,7 +17,8 @@ from confluent_kafka.cimpl import NewPartitions, NewTopic
 
 from harness.layout import java_command
 from harness.loopback import HOST, free_port, is_listening
-from harness.process import Process, spawn, stop_process
+from harness.process import spawn, stop_process
+from harness.server import Server
 from harness.tls import CertificateAuthority
 from harness.waiting import wait_until
 
@@ -45,7 +46,7 @@ _SETTINGS = {
 }
 
 
-class Kafka:
+class Kafka(Server):
     """One KRaft node on loopback ports, which stay across restarts. As a context manager it starts, then closes.
 
     Without `folder` it lives in a temporary one. A given folder is kept, and topics found there are reused.
@@ -73,22 +74,6 @@ class Kafka:
         self.brokers = self.addresses["PLAINTEXT"]
         self.settings = _SETTINGS | self._listeners() | (self._security(tls) if tls else {}) | dict(settings or {})
         self._temporary = folder is None
-        self._process: Process | None = None
-
-    def __enter__(self) -> Self:
-        try:
-            self.start()
-        except BaseException:
-            self.close()
-            raise
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    @property
-    def running(self) -> bool:
-        return self._process is not None and self._process.poll() is None
 
     @property
     def pid(self) -> int:

@@ -18,6 +18,7 @@ from harness.account import hand_over, server_account
 from harness.layout import NEWEST_POSTGRES, postgres_programs
 from harness.loopback import HOST, free_port
 from harness.process import Process, spawn, stop_process
+from harness.server import Server
 from harness.tls import CertificateAuthority
 from harness.waiting import wait_until
 
@@ -85,7 +86,7 @@ class Database:
         return value
 
 
-class Postgres:
+class Postgres(Server):
     """A server on a free loopback port that asks for passwords. As a context manager it starts, then closes.
 
     Without `folder` it lives in a temporary one. A given folder is kept, and a cluster found there is reused.
@@ -115,18 +116,6 @@ class Postgres:
         self._encoding = encoding
         self._tls = tls
         self._account = server_account(self.programs / "postgres", self.folder)
-        self._process: Process | None = None
-
-    def __enter__(self) -> Self:
-        try:
-            self.start()
-        except BaseException:
-            self.close()
-            raise
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     @property
     def pid(self) -> int:
